@@ -86,8 +86,8 @@ type Command struct {
 	Background bool `json:"background,omitempty"`
 	// Triggers are the sorted host paths whose content makes an install step run again.
 	Triggers []string `json:"triggers,omitempty"`
-	// TriggerDigest covers the content of Triggers when the file was read.
-	TriggerDigest Digest `json:"trigger_digest,omitempty"`
+	// TriggerDigest covers the content of Triggers when the file was read. It is empty in a record.
+	TriggerDigest Digest `json:"-"`
 }
 
 // A Port publishes a guest's TCP port on the host's loopback.
