@@ -1,0 +1,125 @@
+package drivers
+
+import (
+	"slices"
+
+	"acq/kits"
+	"acq/spec"
+)
+
+// Capabilities is all that the engine knows of the differences between drivers.
+type Capabilities struct {
+	Name      string
+	Isolation spec.Isolation
+	// Effects says how a change to each field is made. A field that is not listed needs a recreate.
+	Effects map[Field]Effect
+	// Refuses gives the reason for each feature that the driver cannot provide or enforce. Using one fails the plan.
+	Refuses map[Feature]string
+	// Caveats are notes for the plan of a sandbox that uses the feature.
+	Caveats map[Feature]string
+	// UnmountableCharacters may not stand in the path of a workspace or volume.
+	UnmountableCharacters string
+	Shell                 Shell
+}
+
+// Shell says how a guest program becomes each user.
+type Shell struct {
+	// User runs the program.
+	User kits.User
+	// RunAs is the prefix with which User runs a command as another user.
+	RunAs map[kits.User][]string
+}
+
+// Effect is what it takes to make a change. A greater one includes the lesser.
+type Effect int
+
+// The effects.
+const (
+	Live Effect = iota + 1
+	Restart
+	Recreate
+)
+
+// Effect returns what a change to field takes.
+func (c Capabilities) Effect(field Field) Effect {
+	if effect, listed := c.Effects[field]; listed {
+		return effect
+	}
+	return Recreate
+}
+
+// Field is a part of [spec.Machine], by its name in sandbox.hcl.
+type Field string
+
+// The fields.
+const (
+	FieldImage     Field = "image"
+	FieldCPUs      Field = "cpus"
+	FieldMemory    Field = "memory"
+	FieldTier      Field = "tier"
+	FieldAllow     Field = "allow"
+	FieldWorkspace Field = "workspace"
+	FieldVolume    Field = "volume"
+	FieldPort      Field = "port"
+	FieldHostPort  Field = "host_port"
+	FieldSocket    Field = "socket"
+	FieldSSHAgent  Field = "ssh_agent"
+	FieldSecret    Field = "secret"
+	// FieldSecretValue is a new value for a secret that the instance already has.
+	FieldSecretValue Field = "secret value"
+)
+
+// Feature is something that a sandbox can ask for and that not every driver has.
+type Feature string
+
+// The features.
+const (
+	FeatureHostImage    Feature = `image = "host"`
+	FeatureOCIImage     Feature = "image"
+	FeatureCPUs         Feature = "cpus"
+	FeatureMemory       Feature = "memory"
+	FeatureVolumeSize   Feature = "a volume's size"
+	FeatureStrict       Feature = "the strict tier"
+	FeatureBalanced     Feature = "the balanced tier"
+	FeatureOpen         Feature = "the open tier"
+	FeatureAllow        Feature = "allow"
+	FeatureAllowPrivate Feature = "allow_private"
+	FeatureReadOnly     Feature = "a read-only workspace"
+	FeaturePrivate      Feature = "a private folder"
+	FeatureHostPort     Feature = "host_port"
+	FeatureSocket       Feature = "socket"
+	FeatureSSHAgent     Feature = "ssh_agent"
+	FeatureSecret       Feature = "secrets"
+)
+
+// HostImage is the image that shows the host's own system folders.
+const HostImage = "host"
+
+// Features lists what a machine asks for, sorted.
+func Features(m spec.Machine) []Feature {
+	var features []Feature
+	for feature, used := range map[Feature]bool{
+		FeatureHostImage:    m.Image == HostImage,
+		FeatureOCIImage:     m.Image != HostImage && m.Image != "",
+		FeatureCPUs:         m.CPUs > 0,
+		FeatureMemory:       m.Memory > 0,
+		FeatureVolumeSize:   slices.ContainsFunc(m.Volumes, func(v kits.Volume) bool { return v.Size > 0 && !v.Tmpfs }),
+		FeatureStrict:       m.Network.Tier == spec.Strict,
+		FeatureBalanced:     m.Network.Tier == spec.Balanced,
+		FeatureOpen:         m.Network.Tier == spec.Open,
+		FeatureAllow:        len(m.Network.Allow) > 0,
+		FeatureAllowPrivate: slices.ContainsFunc(m.Network.Allow, func(a spec.Allowed) bool { return a.Private }),
+		FeatureReadOnly:     slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return w.Mode == spec.ReadOnly }),
+		FeaturePrivate:      slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return len(w.Private) > 0 }),
+		FeatureHostPort:     len(m.HostPorts) > 0,
+		FeatureSocket:       len(m.Sockets) > 0,
+		FeatureSSHAgent:     m.SSHAgent,
+		FeatureSecret:       len(m.Secrets) > 0,
+	} {
+		if used {
+			features = append(features, feature)
+		}
+	}
+	slices.Sort(features)
+	return features
+}

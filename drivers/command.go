@@ -1,0 +1,52 @@
+package drivers
+
+import (
+	"io"
+
+	"acq/kits"
+)
+
+// A Command runs in a guest. Its status is its exit code, 128 plus the signal that ended it,
+// 127 if it was not found, or 126 if it could not be run.
+type Command struct {
+	Argv []string
+	User kits.User
+	// Dir is empty for the user's home.
+	Dir string
+	// Env is added to the guest's own; nothing of the caller's is passed.
+	Env map[string]string
+
+	// A nil Stdin is empty; a nil Stdout or Stderr discards.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal, if set, gives the command a terminal, which Stdin feeds and Stdout shows.
+	// Standard error goes there too, unless Stderr is set.
+	Terminal *Terminal
+	// Signals are sent to the command's process group.
+	Signals <-chan Signal
+	// Session marks a person's command, which a plan warns about ending.
+	Session bool
+}
+
+// Terminal gives a guest's terminal its size.
+type Terminal struct {
+	Size    WindowSize
+	Resized <-chan WindowSize
+}
+
+// WindowSize is a terminal's size in characters.
+type WindowSize struct{ Rows, Columns uint16 }
+
+// Signal is a signal by its number on Linux, which every guest runs.
+type Signal int
+
+// The signals that acq sends.
+const (
+	SignalHangUp    Signal = 1
+	SignalInterrupt Signal = 2
+	SignalQuit      Signal = 3
+	SignalUser1     Signal = 10
+	SignalUser2     Signal = 12
+	SignalTerminate Signal = 15
+	SignalUrgent    Signal = 23
+)
