@@ -66,8 +66,12 @@ type Config struct {
 	Owner Owner
 	// Machine has a host port for every port.
 	Machine spec.Machine
-	// KitFiles are the guest paths that kits write.
+	// KitFiles are the guest paths that kits write, sorted.
 	KitFiles []string
+	// Secrets has a value for each of the machine's secrets that is set.
+	Secrets map[string]spec.SecretValue
+	// Tunnel says that the user accepts answers in 100.64.0.0/10, as corporate tunnels give.
+	Tunnel bool
 }
 
 // A Listing is an instance that a backend holds.

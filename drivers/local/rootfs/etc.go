@@ -8,10 +8,17 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
-const caBundle = "/etc/ssl/certs/ca-certificates.crt"
+// Where a guest finds certificates.
+const (
+	// CABundle holds the host's roots and [Layout.CA].
+	CABundle = "/etc/ssl/certs/ca-certificates.crt"
+	// CAFile holds only [Layout.CA], where a tool that rebuilds the bundle looks.
+	CAFile = "/usr/local/share/ca-certificates/acq-sandbox.crt"
+)
 
 // Files of the host's /etc that say nothing about its users, its network or its keys.
 var harmlessFiles = []string{
@@ -26,7 +33,7 @@ var harmlessFolders = []string{
 }
 
 // Where distributions keep their root certificates.
-var hostBundles = []string{caBundle, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+var hostBundles = []string{CABundle, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 const profile = `case $- in *i*) PS1="$USER@$(cat /etc/hostname):\$PWD\$ " ;; esac
 for file in /etc/profile.d/*.sh; do
@@ -36,15 +43,16 @@ unset file
 [ -z "$BASH_VERSION" ] || . /etc/bash.bashrc
 `
 
-func etcFiles(hostname string) map[string][]byte {
-	files := map[string][]byte{}
+func etcFiles(layout Layout) map[string][]byte {
+	files := map[string][]byte{CAFile: layout.CA}
 	for name, text := range map[string]string{
 		"passwd": "root:x:0:0:root:/root:" + Shell() + "\nagent:x:1000:1000:agent:/home/agent:" + Shell() +
 			"\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
 		"group":         "root:x:0:\nagent:x:1000:\nnogroup:x:65534:\n",
-		"hostname":      hostname + "\n",
-		"hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
+		"hostname":      layout.Hostname + "\n",
+		"hosts":         "127.0.0.1 localhost " + layout.Hostname + "\n::1 localhost\n",
 		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+		"resolv.conf":   layout.Resolver,
 		"profile":       profile,
 		"bash.bashrc":   `[ -z "$PS1" ] || PS1='\u@\h:\w\$ '` + "\n",
 	} {
@@ -57,10 +65,11 @@ func etcFiles(hostname string) map[string][]byte {
 	}
 	for _, name := range hostBundles {
 		if content, public := readPublic(name); public {
-			files[caBundle] = content
+			files[CABundle] = content
 			break
 		}
 	}
+	files[CABundle] = slices.Concat(files[CABundle], []byte("\n"), layout.CA)
 	return files
 }
 

@@ -42,7 +42,7 @@ type hostImage struct {
 }
 
 func openHostImage(layout Layout, disk *os.File, system *pending) (*hostImage, error) {
-	image := &hostImage{links: maps.Clone(guestLinks), etc: etcFiles(layout.Hostname)}
+	image := &hostImage{links: maps.Clone(guestLinks), etc: etcFiles(layout)}
 	openEtcFolders(system)
 	if err := attach(disk, diskMount); err != nil {
 		return nil, err
@@ -205,7 +205,7 @@ var guestLinks = map[string]string{
 	"/var/run":            "/run",
 	"/var/lock":           "/run/lock",
 	"/etc/mtab":           "/proc/self/mounts",
-	"/etc/ssl/cert.pem":   caBundle,
+	"/etc/ssl/cert.pem":   CABundle,
 }
 
 // populate gives the guest's root what it lacks. It runs after the pivot, so every path is the guest's.
@@ -228,4 +228,17 @@ func (image *hostImage) populate() error {
 		}
 	}
 	return nil
+}
+
+// Sealed reports whether a guest's file could be written only after a boot with it in [Layout.Writable].
+func (l Layout) Sealed(name string) bool {
+	inSystemFolder := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(name, folder+"/") })
+	if _, listed := slices.BinarySearch(l.Writable, name); listed || !inSystemFolder {
+		return false
+	}
+	var status unix.Stat_t
+	for err := unix.Lstat(name, &status); err != nil; err = unix.Stat(name, &status) {
+		name = path.Dir(name)
+	}
+	return int(status.Uid) != os.Getuid()
 }

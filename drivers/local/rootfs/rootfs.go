@@ -30,10 +30,14 @@ type Layout struct {
 	Disk Mount `json:"disk"`
 	// Mounts are sorted so that a parent comes before what is below it.
 	Mounts []Mount `json:"mounts"`
-	// Writable lists files that must be writable even where they lie in the host's system folders.
+	// Writable lists, sorted, files that must be writable even where they lie in the host's system folders.
 	Writable []string `json:"writable"`
 	// Hidden lists host folders that must not show even if they lie there.
 	Hidden []string `json:"hidden"`
+	// Resolver is the text of /etc/resolv.conf.
+	Resolver string `json:"resolver"`
+	// CA is a certificate that the guest trusts beside the host's.
+	CA []byte `json:"ca"`
 }
 
 // A Mount shows a host path in the guest, or else is a tmpfs.

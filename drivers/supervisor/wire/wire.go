@@ -224,3 +224,8 @@ func (f Failure) Err() error {
 	}
 	return errors.New(string(f))
 }
+
+// NobodyListens reports whether [Dial] failed because no process serves the socket.
+func NobodyListens(err error) bool {
+	return errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, os.ErrNotExist)
+}
