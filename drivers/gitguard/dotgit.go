@@ -1,0 +1,141 @@
+//go:build linux
+
+package gitguard
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// gitFolder guards a .git that is a folder.
+func (s *sweep) gitFolder(path string, entry node) {
+	dir := filepath.Dir(path)
+	if entry.born >= s.since && s.covered[entry.id] == nil && s.shadows(dir) && s.setAside(path, "would hide the repository around it") {
+		return
+	}
+	if r := s.repository(path, nil); r != nil && r.isCovered() {
+		s.checkout(dir, r)
+	}
+}
+
+// shadows reports whether a .git in dir would take over files that an outer repository had when the guest started.
+// A clone never does: it needs a new or empty folder.
+func (s *sweep) shadows(dir string) bool {
+	if s.checkouts[dir] || lstat(dir).born >= s.since || enclosingGit(dir) == "" {
+		return false
+	}
+	names, _ := readNames(dir)
+	return slices.ContainsFunc(names, func(name string) bool {
+		n := lstat(filepath.Join(dir, name))
+		return n.exists() && n.born < s.since
+	})
+}
+
+// readPointer returns the path in a .git file, not yet resolved.
+func readPointer(path string) (string, bool) {
+	line, _ := readLine(path)
+	named, ok := strings.CutPrefix(line, "gitdir: ")
+	return from(filepath.Dir(path), named), ok
+}
+
+// pointerTarget returns the git folder that a .git file names, or "", and the links on the way.
+func pointerTarget(path string) (target string, links []string) {
+	if named, ok := readPointer(path); ok {
+		return resolve(named)
+	}
+	return "", nil
+}
+
+// trustedPointer guards a .git file or link that is the host's, and reports whether path is one.
+func (s *sweep) trustedPointer(path string) bool {
+	entry := lstat(path)
+	if !entry.exists() {
+		return true
+	}
+	if !s.pointers[entry.id] && entry.changed >= s.since && s.shares.writable(path) {
+		return false
+	}
+	s.pointers[entry.id] = true
+	s.cover(path, true)
+	named, ok := readPointer(path)
+	if entry.isLink() {
+		named, ok = path, true
+	}
+	if !ok {
+		return true
+	}
+	target := s.follow(named)
+	var common *repository
+	if parent := filepath.Dir(target); filepath.Base(parent) == "worktrees" && lstat(filepath.Join(target, "commondir")).exists() {
+		common = s.repository(filepath.Dir(parent), nil)
+	}
+	// Only what has been a git folder is treated as one: the file may be left from a guest.
+	if s.visited[target] != nil || s.look(filepath.Join(target, "HEAD")).exists() {
+		if r := s.repository(target, common); r != nil && r.isCovered() {
+			s.checkout(filepath.Dir(path), r)
+		}
+	}
+	return true
+}
+
+// newPointer lets a new .git file stay if it names a git folder that is guarded, or that the guest cannot write.
+func (s *sweep) newPointer(path string) {
+	entry := lstat(path)
+	if text, err := readFile(path); err == nil && text == "" {
+		return // git creates the file and then writes it.
+	}
+	target, links := pointerTarget(path)
+	r := s.visited[target]
+	switch {
+	case target == "" || slices.ContainsFunc(links, s.shares.writable):
+	case r != nil && filepath.Base(target) == ".git" && s.shadows(filepath.Dir(path)):
+	case r != nil:
+		delete(s.doubts, entry.id)
+		if r.isCovered() && r.isCheckedOutAt(filepath.Dir(path)) {
+			s.pointers[entry.id] = true
+			s.trustedPointer(path)
+		}
+		return
+	case !s.shares.writable(target):
+		back, err := readLine(filepath.Join(target, "gitdir"))
+		if pointer, _ := resolve(from(target, back)); err == nil && pointer == path {
+			return
+		}
+		if s.isBeingMade(target, entry) {
+			return
+		}
+	case s.isBeingMade(target, entry):
+		return
+	}
+	s.setAside(path, "would lead git to another repository")
+}
+
+func (r *repository) isCheckedOutAt(dir string) bool {
+	for _, setting := range r.settings {
+		if setting.Key() == "core.worktree" && filepath.Clean(from(r.path, setting.Value)) == dir {
+			return true
+		}
+	}
+	return false
+}
+
+// isBeingMade gives git a moment: it writes a submodule's .git file before the folder that the file names.
+func (s *sweep) isBeingMade(target string, pointer node) bool {
+	expected := false
+	for parent := range ancestors(target) {
+		if r, ok := s.visited[parent]; ok {
+			expected = within(target, r.file("modules")) || within(target, r.file("worktrees"))
+			break
+		}
+	}
+	if !expected || s.closing {
+		return false
+	}
+	if _, ok := s.doubts[pointer.id]; !ok {
+		s.doubts[pointer.id] = time.Now()
+	}
+	s.sweepLater()
+	return time.Since(s.doubts[pointer.id]) < 2*grace
+}

@@ -1,0 +1,105 @@
+//go:build linux
+
+package gitguard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"acq/drivers/gitguard/gitconfig"
+)
+
+// sampleSuffix ends the name of a hook that git does not run.
+const sampleSuffix = ".sample"
+
+// inertKeys are the settings that init, clone, worktree, submodule and sparse-checkout write,
+// and common ones that neither run a program nor name a file.
+const inertKeys = `core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.symlinks
+	core.ignorecase core.precomposeunicode core.autocrlf core.eol core.safecrlf core.sharedrepository core.longpaths
+	core.quotepath core.sparsecheckout core.sparsecheckoutcone core.untrackedcache core.compression
+	extensions.objectformat extensions.worktreeconfig extensions.partialclone extensions.relativeworktrees
+	remote.*.url remote.*.pushurl remote.*.fetch remote.*.push remote.*.mirror remote.*.tagopt remote.*.prune
+	remote.*.promisor remote.*.partialclonefilter remote.*.gh-resolved remote.pushdefault
+	submodule.active submodule.*.url submodule.*.active submodule.*.branch submodule.*.ignore
+	submodule.alternatelocation submodule.alternateerrorstrategy
+	commit.gpgsign tag.gpgsign init.defaultbranch merge.conflictstyle merge.ff fetch.prune
+	receive.denycurrentbranch receive.denynonfastforwards maintenance.auto gc.auto gc.autodetach
+	lfs.repositoryformatversion lfs.*.access lfs.*.locksverify`
+
+const inertSections = "advice author branch color committer index pull push rerere user"
+
+// isInert reports whether the host's git may obey a setting that the guest could have written.
+func (s *sweep) isInert(r *repository, setting gitconfig.Setting) bool {
+	switch setting.Key() {
+	case "core.worktree":
+		target, links := resolve(from(r.path, setting.Value))
+		return len(links) == 0 && s.shares.writable(target) && !strings.Contains(target+"/", "/.git/")
+	case "submodule.*.update":
+		return !strings.HasPrefix(setting.Value, "!")
+	case "extensions.refstorage":
+		return !strings.Contains(setting.Value, ":")
+	}
+	return slices.Contains(strings.Fields(inertKeys), setting.Key()) ||
+		slices.Contains(strings.Fields(inertSections), setting.Section) ||
+		// A new worktree starts with a copy of its parent's own settings.
+		r.common != nil && slices.Contains(r.common.settings, setting)
+}
+
+// vetConfig sets aside a config file that holds more than inert settings, and leaves those in its place.
+func (s *sweep) vetConfig(r *repository, path string) {
+	text, err := readFile(path)
+	if isGone(err) && !lstat(path).isLink() {
+		return
+	}
+	settings, syntaxErr := gitconfig.Parse(text)
+	why := ""
+	if err != nil || syntaxErr != nil {
+		why = "is not a plain config file"
+	}
+	settings = slices.DeleteFunc(settings, func(setting gitconfig.Setting) bool {
+		inert := s.isInert(r, setting)
+		if !inert {
+			why = fmt.Sprintf("sets %.80q for the host's git", setting.Key())
+		}
+		return !inert
+	})
+	if why != "" && s.setAside(path, why) && len(settings) > 0 {
+		s.restore(path, gitconfig.Format(settings))
+	}
+}
+
+// restore writes a harmless file in place of one that was set aside. If the path is taken again, the next sweep sees to it.
+func (s *sweep) restore(path, text string) {
+	if err := createFile(path, text); err != nil && !lstat(path).exists() {
+		s.fail(err)
+	}
+}
+
+func (s *sweep) vetHooks(dir string) {
+	if n := s.look(dir); n.exists() && !n.isDir() && n.changed >= s.since {
+		s.setAside(dir, "would lead git to other hooks")
+	}
+	for _, path := range s.list(dir) {
+		if !strings.HasSuffix(path, sampleSuffix) && lstat(path).changed >= s.since {
+			s.setAside(path, "the host's git would run")
+		}
+	}
+}
+
+// vetCommonDir lets only a linked worktree have a commondir, and only one that names its own repository.
+func (s *sweep) vetCommonDir(r *repository, path string) {
+	const why = "would make git take its config and hooks from another folder"
+	if r.common == nil {
+		s.setAside(path, why)
+		return
+	}
+	// git creates the file and then writes it, and refuses an empty one.
+	line, err := readLine(path)
+	if err == nil && (line == "" || line == "../.." || line == r.common.path) {
+		return
+	}
+	if s.setAside(path, why) {
+		s.restore(path, "../..\n")
+	}
+}
