@@ -11,6 +11,8 @@ import (
 type Capabilities struct {
 	Name      string
 	Isolation spec.Isolation
+	// DefaultImage is what runs when a sandbox names no image.
+	DefaultImage string
 	// Effects says how a change to each field is made. A field that is not listed needs a recreate.
 	Effects map[Field]Effect
 	// Refuses gives the reason for each feature that the driver cannot provide or enforce. Using one fails the plan.

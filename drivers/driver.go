@@ -40,6 +40,12 @@ type Driver interface {
 	Exec(ctx context.Context, ref Ref, command Command) (status int, err error)
 }
 
+// Gated is a [Driver] whose guests reach the network through acq's own gateway.
+type Gated interface {
+	// GatewayDir is the folder that holds an instance's network log.
+	GatewayDir(ref Ref) string
+}
+
 // ErrNotRunning reports that a command was not started, because its instance must be booted first.
 var ErrNotRunning = errors.New("the sandbox is not running")
 

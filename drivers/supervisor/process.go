@@ -1,0 +1,193 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"acq/drivers/supervisor/wire"
+)
+
+// Dir is the private host folder of one instance.
+type Dir string
+
+// File returns the path of a file in the folder.
+func (d Dir) File(name string) string { return filepath.Join(string(d), name) }
+
+func (d Dir) socket() string { return d.File("supervisor.sock") }
+
+// The bytes of the lock file. The kernel releases both, so neither outlives a crash or a reboot.
+const (
+	// runningByte is locked before the supervisor starts, and until it and its guest have ended.
+	runningByte = iota
+	// pidByte is locked by the supervisor itself, which lets the kernel name its process.
+	pidByte
+)
+
+func lockOn(offset int64) *unix.Flock_t {
+	return &unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1}
+}
+
+// The files that a supervisor is started with.
+const (
+	starterFD = 3 + iota
+	lockFD
+	listenerFD
+)
+
+const (
+	bootTimeout = 60 * time.Second
+	killAfter   = 10 * time.Second
+	stopTimeout = 20 * time.Second
+)
+
+// Spawn runs this program as a daemon under the name program, and waits for its [Process.Ready].
+// The message travels on a socket, because it may hold secrets.
+func Spawn[T any](dir Dir, program string, env []string, message T) error {
+	lock, err := os.OpenFile(dir.File("lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, lockOn(runningByte)); err != nil {
+		return fmt.Errorf("the sandbox is already running: %w", err)
+	}
+	listener, err := wire.Listen(dir.socket())
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	log, err := os.OpenFile(dir.File("log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	conn, theirs, err := wire.Pair()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	daemon := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{program, filepath.Base(string(dir))}, Dir: "/", Env: env, Stderr: log,
+		ExtraFiles: []*os.File{theirs, lock, listener}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	err = daemon.Start()
+	theirs.Close()
+	if err != nil {
+		return fmt.Errorf("starting the supervisor: %w", err)
+	}
+	go daemon.Wait() //nolint:errcheck // It only reaps.
+	failure, _, err := wire.Call[wire.Failure](conn, bootTimeout, message)
+	if err != nil {
+		_ = daemon.Process.Kill()
+		text, _ := os.ReadFile(log.Name())
+		return fmt.Errorf("the supervisor did not start: %w\n%.4000s", err, strings.TrimSpace(string(text)))
+	}
+	return failure.Err()
+}
+
+// A Process is the daemon's side of [Spawn].
+type Process struct {
+	// Lock marks the instance as running for as long as any process holds it.
+	Lock    *os.File
+	starter wire.Conn
+}
+
+// Started takes over the files from [Spawn], and returns its message.
+func Started[T any]() (p Process, message T, err error) {
+	// A pipe that acq's caller left open would otherwise be held for the life of the sandbox.
+	if err := closeInherited(); err != nil {
+		return p, message, err
+	}
+	unix.Umask(0o077)
+	p.Lock = os.NewFile(lockFD, "lock")
+	if err := unix.FcntlFlock(lockFD, unix.F_SETLK, lockOn(pidByte)); err != nil {
+		return p, message, err
+	}
+	if p.starter, err = wire.FromFile(os.NewFile(starterFD, "starter")); err != nil {
+		return p, message, err
+	}
+	message, _, err = wire.Receive[T](p.starter)
+	return p, message, err
+}
+
+func closeInherited() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		var fd int
+		if _, err := fmt.Sscan(entry.Name(), &fd); err != nil || fd <= listenerFD {
+			continue
+		}
+		// What the Go runtime opened for itself is marked close-on-exec.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
+		}
+	}
+	return errors.Join(err, unix.CloseRange(starterFD, listenerFD, unix.CLOSE_RANGE_CLOEXEC))
+}
+
+// Ready ends the wait of [Spawn], with the result of the boot.
+func (p Process) Ready(result error) {
+	_ = wire.Send(p.starter, wire.Fail(result)) // A starter that was killed is replaced by the next apply.
+	p.starter.Close()
+}
+
+// Stop ends the supervisor in dir, if there is one, and returns once it and its guest are gone.
+func Stop(ctx context.Context, dir Dir) error {
+	lock, err := os.Open(dir.File("lock"))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	var sent syscall.Signal
+	for start := time.Now(); time.Since(start) < stopTimeout && ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		running := lockOn(runningByte)
+		if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, running); err != nil || running.Type == unix.F_UNLCK {
+			return err
+		}
+		signal := syscall.SIGTERM
+		if time.Since(start) > killAfter {
+			signal = syscall.SIGKILL
+		}
+		if signal != sent && signalHolder(lock, signal) {
+			sent = signal
+		}
+	}
+	return errors.Join(errors.New("the sandbox's processes do not end"), ctx.Err())
+}
+
+// holder returns the supervisor's process ID, or 0.
+func holder(lock *os.File) int {
+	owner := lockOn(pidByte)
+	if unix.FcntlFlock(lock.Fd(), unix.F_GETLK, owner) != nil || owner.Type == unix.F_UNLCK {
+		return 0
+	}
+	return int(owner.Pid)
+}
+
+func signalHolder(lock *os.File, signal syscall.Signal) bool {
+	pid := holder(lock)
+	if pid <= 0 {
+		return false
+	}
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return false
+	}
+	defer process.Release() //nolint:errcheck // It cannot fail on Linux.
+	// Asked again now that the process is pinned, in case its number was reused in between.
+	return holder(lock) == pid && process.Signal(signal) == nil
+}
