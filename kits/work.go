@@ -71,7 +71,7 @@ func (k Kit) InstallKeys() map[int]Digest {
 	files := k.filesDigest()
 	for i, command := range k.Commands {
 		if command.Phase == Install {
-			step := command.identity()
+			step := command.Identity()
 			seen[step]++
 			keys[i] = DigestOf(fmt.Appendf(nil, "%s %s %d", files, step, seen[step]))
 		}
@@ -83,7 +83,7 @@ func (k Kit) InstallKeys() map[int]Digest {
 func (k Kit) Fingerprint(environment Digest) Digest {
 	text := fmt.Appendf(nil, "%s %s", environment, k.filesDigest())
 	for _, command := range k.Commands {
-		text = append(text, command.identity()...)
+		text = append(text, command.Identity()...)
 	}
 	return DigestOf(text)
 }
@@ -98,7 +98,8 @@ func (k Kit) filesDigest() string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-func (c Command) identity() string {
+// Identity is equal for two commands that do the same.
+func (c Command) Identity() string {
 	return fmt.Sprintf("\n%s %q %s %q %t %q", c.Phase, c.Argv, c.User, c.Workdir, c.Background, c.Triggers)
 }
 

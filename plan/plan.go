@@ -1,0 +1,168 @@
+// Package plan compares what is wanted with what is recorded and observed. It does no I/O:
+// equal inputs give equal plans.
+package plan
+
+import (
+	"acq/drivers"
+	"acq/kits"
+	"acq/spec"
+	"acq/state/record"
+)
+
+// Goal is what a command asks for.
+type Goal int
+
+// The goals. Only the first and the last look at the file; the others work from the record.
+const (
+	// Converge makes the sandbox equal to its block.
+	Converge Goal = iota
+	// Start boots and heals.
+	Start
+	Restart
+	Stop
+	// Rotate gives a running sandbox its secrets' present values, and does nothing else.
+	Rotate
+	// Destroy deletes the sandbox with all its data.
+	Destroy
+)
+
+// Input is all that is known of one sandbox.
+type Input struct {
+	Name string
+	Goal Goal
+	// Replace asks for a recreate.
+	Replace bool
+	// Wanted is nil when the file has no such block.
+	Wanted *Wanted
+	// Record is nil for a new sandbox. It has another name when the sandbox is being moved.
+	Record *record.Sandbox
+	// Seen is the observation of the record's instance.
+	Seen drivers.Observation
+	// Unrecorded names an instance that was made for this sandbox and that no record owns.
+	Unrecorded string
+
+	// Capabilities are those of the chosen driver, and Alternatives those of the other usable ones.
+	Capabilities drivers.Capabilities
+	Alternatives []drivers.Capabilities
+}
+
+// Wanted is a sandbox with what this machine adds to it.
+type Wanted struct {
+	spec.Sandbox
+	Secrets record.Secrets
+	Tunnel  bool
+}
+
+// Action is what happens to a sandbox.
+type Action string
+
+// The actions, from the weakest.
+const (
+	None     Action = "none"
+	Create   Action = "create"
+	Heal     Action = "heal"
+	Apply    Action = "apply"
+	Recreate Action = "recreate"
+	Remove   Action = "destroy"
+)
+
+// Cause says where a change comes from.
+type Cause string
+
+// The causes.
+const (
+	Config Cause = "config"
+	Lock   Cause = "lock"
+	Drift  Cause = "drift"
+)
+
+// A Change is one difference. From is empty for an addition, and To for a removal.
+type Change struct {
+	Path     string
+	From, To string
+	// Detail describes a change that has no two values.
+	Detail string
+	Cause  Cause
+	// Effect is what making the change takes. It is zero when only the record changes.
+	Effect drivers.Effect
+}
+
+// A Sandbox is the plan for one sandbox.
+type Sandbox struct {
+	Name      string
+	Driver    string
+	Isolation spec.Isolation
+	Action    Action
+	Changes   []Change
+	Steps     []Step
+	// Notes go with the changes. Warnings are shown even when there are none.
+	Notes    []string
+	Warnings []string
+	// Problems are the reasons why there can be no plan.
+	Problems []string
+}
+
+// StepKind is one of the things that the engine can do.
+type StepKind string
+
+// The kinds of step. Between StepCreateNext and StepSwitch, steps act on the replacement.
+const (
+	StepRename      StepKind = "rename"
+	StepDiscardNext StepKind = "discard_next"
+	StepCreate      StepKind = "create"
+	StepCreateNext  StepKind = "create_next"
+	StepStart       StepKind = "start"
+	StepUpdate      StepKind = "update"
+	StepProvision   StepKind = "provision"
+	StepStop        StepKind = "stop"
+	StepSave        StepKind = "save"
+	StepRestore     StepKind = "restore"
+	StepSwitch      StepKind = "switch"
+	StepRetire      StepKind = "retire"
+	StepRemove      StepKind = "remove"
+	StepDelete      StepKind = "delete"
+	StepRecord      StepKind = "record"
+)
+
+// A Step is one unit of an apply, which is journalled when it ends.
+type Step struct {
+	Kind StepKind
+	// Work is what StepProvision does in a guest that is already running.
+	// After a boot it is nil, since it depends on what the guest then holds: see [KitWork].
+	Work []kits.Work
+	// Paths are what StepSave copies, and Skip the mounts that it leaves out.
+	Paths, Skip []string
+}
+
+// String says what the step does.
+func (s Step) String() string {
+	return map[StepKind]string{
+		StepRename:      "rename",
+		StepDiscardNext: "remove an unfinished replacement",
+		StepCreate:      "create",
+		StepCreateNext:  "create the replacement",
+		StepStart:       "start",
+		StepUpdate:      "update in place",
+		StepProvision:   "run kits",
+		StepStop:        "stop",
+		StepSave:        "copy kept paths to the host",
+		StepRestore:     "copy kept paths back",
+		StepSwitch:      "switch to the replacement",
+		StepRetire:      "retire the instance",
+		StepRemove:      "remove the old instance",
+		StepDelete:      "delete volumes and kept paths",
+		StepRecord:      "record",
+	}[s.Kind]
+}
+
+// Has reports whether the plan holds a step of any of these kinds.
+func (s *Sandbox) Has(kinds ...StepKind) bool {
+	for _, step := range s.Steps {
+		for _, kind := range kinds {
+			if step.Kind == kind {
+				return true
+			}
+		}
+	}
+	return false
+}
