@@ -32,6 +32,8 @@ type connection struct {
 	// These are written with the gateway's mu held.
 	route upstream.Route
 	sites []upstream.Target // What the guest has named on it, other than the target.
+	// sealed marks TLS to the target that is passed through, into which no secret can be put.
+	sealed bool
 }
 
 // ServeConn carries one connection of the guest until it ends.
@@ -70,6 +72,13 @@ func (c *connection) serve() error {
 		return err
 	}
 	g.log.Add(netlog.Event{Host: c.target.Host, Port: c.target.Port, Allowed: true, Rule: decision.Rule, Reason: decision.Reason})
+	switch {
+	case len(g.policy.Load().secretsFor(c.target)) > 0 && c.greetsSoon():
+		return c.intercept()
+	case route.Proxy != nil && c.target.Port == upstream.HTTPPort:
+		c.site().ServePlain(c.ctx, replayed{c.guest, c.stream}, route.Proxy)
+		return nil
+	}
 	return c.relay()
 }
 
@@ -132,6 +141,8 @@ func (c *connection) review(p *Policy) {
 	if err := c.allowedBy(p); err != nil {
 		c.gateway.report(c.target, err)
 		c.abort()
+	} else if c.sealed && len(p.secretsFor(c.target)) > 0 {
+		c.abort() // Or a client that keeps its connections would go on sending the placeholder.
 	}
 }
 

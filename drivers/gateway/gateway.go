@@ -13,6 +13,7 @@ import (
 
 	"acq/drivers/gateway/authority"
 	"acq/drivers/gateway/dns"
+	"acq/drivers/gateway/intercept"
 	"acq/drivers/gateway/netlog"
 	"acq/drivers/gateway/policy"
 	"acq/drivers/gateway/upstream"
@@ -46,6 +47,7 @@ type Gateway struct {
 	authority *authority.Authority
 	log       *netlog.Writer
 	upstream  *upstream.Network
+	pool      *intercept.Pool
 	names     dns.Names
 	policy    atomic.Pointer[Policy]
 
@@ -69,7 +71,8 @@ func New(options Options) (*Gateway, error) {
 		upstream:    upstream.New(options.Environ),
 		connections: map[*connection]struct{}{},
 	}
-	g.SetPolicy(Policy{})
+	g.pool = intercept.NewPool(g.dial, g.upstream.Roots)
+	g.policy.Store(&Policy{})
 	return g, nil
 }
 
@@ -85,6 +88,7 @@ func (g *Gateway) SetPolicy(p Policy) {
 	for c := range g.connections {
 		c.review(&p)
 	}
+	g.pool.CloseIdle()
 }
 
 // TunnelResolver reports whether one of the host's resolvers is in 100.64.0.0/10.

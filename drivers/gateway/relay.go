@@ -20,10 +20,20 @@ func (c *connection) relay() error {
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
-		if _, err := move(c.guest, server, splice.All); err != nil || c.guest.CloseWrite() != nil {
+		// Closed here means that the connection is over, or is being intercepted after all.
+		_, err := move(c.guest, server, splice.All)
+		if err == nil {
+			err = c.guest.CloseWrite()
+		}
+		if err != nil && !errors.Is(err, net.ErrClosed) {
 			c.abort()
 		}
 	}()
+	if c.greetsTarget() && c.claimForSecrets() {
+		server.Close()
+		<-replied
+		return c.intercept()
+	}
 	err = c.stream.Forward(outlet{server, c.guest}, c.approve)
 	if errors.Is(err, greeting.ErrMalformed) {
 		return deny(c.target, err.Error())
@@ -31,9 +41,21 @@ func (c *connection) relay() error {
 	if _, denied := errors.AsType[denial](err); denied {
 		return err
 	}
+	// If it is the server that stopped listening, its last words must still arrive.
+	if guestGone := err != nil && c.guest.CloseRead() != nil; guestGone {
+		return nil
+	}
 	_ = server.(interface{ CloseWrite() error }).CloseWrite() // A broken connection ends the other direction too.
 	<-replied
 	return nil
+}
+
+// claimForSecrets reports whether the target has a secret. If not, the first that it gets ends the connection.
+func (c *connection) claimForSecrets() bool {
+	c.gateway.mu.Lock()
+	defer c.gateway.mu.Unlock()
+	c.sealed = len(c.gateway.policy.Load().secretsFor(c.target)) == 0
+	return !c.sealed
 }
 
 // An outlet is the server's side of a connection.

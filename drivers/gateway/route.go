@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"acq/drivers/gateway/intercept"
 	"acq/drivers/gateway/netlog"
 	"acq/drivers/gateway/policy"
 	"acq/drivers/gateway/upstream"
@@ -62,6 +63,10 @@ func (g *Gateway) report(target upstream.Target, err error) {
 	event := netlog.Event{Allowed: true, Failure: netlog.FailedConnect, Reason: err.Error()}
 	if d, denied := errors.AsType[denial](err); denied {
 		target, event = d.target, netlog.Event{Rule: d.decision.Rule, Reason: d.decision.Reason}
+	} else if m, ok := errors.AsType[intercept.Misdirected](err); ok {
+		target.Host, event = m.Host, netlog.Event{Reason: "named on a connection to " + target.Host}
+	} else if failure, ok := errors.AsType[intercept.Failure](err); ok {
+		event.Failure = failure.Stage
 	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
 		event.Failure = netlog.FailedDNS
 	}

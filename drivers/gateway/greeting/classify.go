@@ -2,6 +2,7 @@ package greeting
 
 import (
 	"bytes"
+	"cmp"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -17,9 +18,10 @@ const (
 )
 
 const (
-	blanks       = " \t\r\n\v\f"
-	maxMethod    = 64
-	http2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+	blanks                   = " \t\r\n\v\f"
+	maxRequestLine           = 64 << 10
+	longerThanAnyRequestLine = 2 << 20
+	http2Preface             = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 )
 
 // classify reads until the next message shows its protocol. While it has not, no server can act on it as
@@ -34,6 +36,9 @@ func (s *Stream) classify() (protocol, error) {
 		if kind := protocolOf(s.held); kind != undecided {
 			return kind, nil
 		}
+		if len(s.held) >= maxRequestLine {
+			return opaque, s.passLongLine()
+		}
 		if err := s.send(len(s.held)); err != nil {
 			return undecided, err
 		}
@@ -41,6 +46,29 @@ func (s *Stream) classify() (protocol, error) {
 			return undecided, err
 		}
 	}
+}
+
+// passLongLine follows a first line that is too long to hold, until it cannot be a request's.
+func (s *Stream) passLongLine() error {
+	const version = " HTTP/"
+	for passed := 0; passed < longerThanAnyRequestLine; {
+		line, _, whole := bytes.Cut(s.held, []byte("\n"))
+		if bytes.Contains(line, []byte(version)) {
+			return malformed("a request line is over 64 KiB")
+		}
+		if whole {
+			break
+		}
+		done := len(line) - len(version)
+		passed += done
+		if err := cmp.Or(s.send(len(line)), s.pass(int64(done))); err != nil {
+			return err
+		}
+		if err := s.more(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func protocolOf(start []byte) protocol {
@@ -51,14 +79,11 @@ func protocolOf(start []byte) protocol {
 	for method < len(start) && httpguts.IsTokenRune(rune(start[method])) {
 		method++
 	}
-	if method > maxMethod || method < len(start) && bytes.IndexByte([]byte(blanks), start[method]) < 0 {
+	if method < len(start) && bytes.IndexByte([]byte(blanks), start[method]) < 0 {
 		return opaque
 	}
 	line, _, whole := bytes.Cut(start, []byte("\n"))
 	if !whole {
-		if bytes.IndexByte(line, 0) >= 0 {
-			return opaque
-		}
 		return undecided
 	}
 	switch words := bytes.Fields(line); {

@@ -89,13 +89,7 @@ type Route struct {
 // Route resolves a target. The caller owns the result.
 func (n *Network) Route(target Target) (route Route, err error) {
 	route.Target = target
-	scheme := "https"
-	if target.Port == HTTPPort {
-		scheme = "http"
-	}
-	if route.Proxy, err = n.proxyFor(&url.URL{Scheme: scheme, Host: target.String()}); err != nil {
-		return route, err
-	}
+	route.Proxy = n.proxy(target)
 	if addr, err := netip.ParseAddr(target.Host); err == nil {
 		route.Addrs = []netip.Addr{addr}
 		return route, nil
@@ -108,6 +102,17 @@ func (n *Network) Route(target Target) (route Route, err error) {
 		return route, nil
 	}
 	return route, err
+}
+
+// proxy returns the proxy for a target, if any. For a lookup, which has port 0, either proxy counts.
+func (n *Network) proxy(target Target) *url.URL {
+	// The only error is for CGI programs.
+	plain, _ := n.proxyFor(&url.URL{Scheme: "http", Host: target.String()})
+	secure, _ := n.proxyFor(&url.URL{Scheme: "https", Host: target.String()})
+	if target.Port == HTTPPort || target.Port == 0 && secure == nil {
+		return plain
+	}
+	return secure
 }
 
 // Dial connects along a route, to its proxy or else to none but its addresses.
