@@ -48,6 +48,16 @@ func pointerTarget(path string) (target string, links []string) {
 	return "", nil
 }
 
+// backPointer returns the .git file that a linked worktree's git folder names as its own, or "".
+func backPointer(gitDir string) string {
+	line, _ := readLine(filepath.Join(gitDir, "gitdir"))
+	if line == "" {
+		return ""
+	}
+	pointer, _ := resolve(from(gitDir, line))
+	return pointer
+}
+
 // trustedPointer guards a .git file or link that is the host's, and reports whether path is one.
 func (s *sweep) trustedPointer(path string) bool {
 	entry := lstat(path)
@@ -98,15 +108,7 @@ func (s *sweep) newPointer(path string) {
 			s.trustedPointer(path)
 		}
 		return
-	case !s.shares.writable(target):
-		back, err := readLine(filepath.Join(target, "gitdir"))
-		if pointer, _ := resolve(from(target, back)); err == nil && pointer == path {
-			return
-		}
-		if s.isBeingMade(target, entry) {
-			return
-		}
-	case s.isBeingMade(target, entry):
+	case !s.shares.writable(target) && backPointer(target) == path, s.isBeingMade(target, entry):
 		return
 	}
 	s.setAside(path, "would lead git to another repository")

@@ -124,8 +124,31 @@ func createFile(path, text string) error {
 		}
 		file := os.NewFile(uintptr(fd), path)
 		_, err = file.WriteString(text)
-		return errors.Join(err, file.Close())
+		return errors.Join(err, file.Close(), inheritOwner(dir, name))
 	})
+}
+
+func createFolder(path string) error {
+	return inParent(path, func(dir int, name string) error {
+		if err := unix.Mkdirat(dir, name, 0o755); err != nil {
+			return err
+		}
+		return inheritOwner(dir, name)
+	})
+}
+
+// inheritOwner keeps what root makes in another user's repository usable by that user.
+func inheritOwner(dir int, name string) error {
+	var parent, child unix.Stat_t
+	fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := errors.Join(unix.Fstat(dir, &parent), unix.Fstat(fd, &child)); err != nil || child.Uid != 0 || parent.Uid == 0 {
+		return err
+	}
+	return unix.Fchownat(fd, "", int(parent.Uid), int(parent.Gid), unix.AT_EMPTY_PATH)
 }
 
 // resolve returns where path leads for the host's git, and the links on the way. Its end need not exist.

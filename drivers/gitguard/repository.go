@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"acq/drivers/gitguard/gitconfig"
 )
 
@@ -89,10 +87,9 @@ func (s *sweep) isSettled(r *repository) bool {
 // isElsewhere reports whether a linked worktree is checked out on the host, where the guest cannot write.
 func (s *sweep) isElsewhere(r *repository) bool {
 	s.notice(r.file("gitdir"))
-	back, err := readLine(r.file("gitdir"))
-	pointer, _ := resolve(from(r.path, back))
+	pointer := backPointer(r.path)
 	target, _ := pointerTarget(pointer)
-	return err == nil && !s.shares.writable(pointer) && target == r.path
+	return !s.shares.writable(pointer) && target == r.path
 }
 
 // folders lists the folders in dir. A new link among them would lead git to a folder that nothing guards.
@@ -169,7 +166,7 @@ func (s *sweep) protect(r *repository, path string, vet func(path string)) strin
 		c.trusted, r.claims[r.key(path)] = n.exists(), c
 	}
 	switch {
-	case !c.trusted && s.shares.writable(path):
+	case !c.trusted && (s.shares.writable(path) || !n.exists()):
 	case n.exists():
 		c.missing = time.Time{}
 		target := s.follow(path)
@@ -210,7 +207,7 @@ func (s *sweep) makeFolder(path string) {
 	}
 	s.makeFolder(filepath.Dir(path))
 	// Where the user cannot make it, neither can the guest.
-	if inParent(path, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o755) }) == nil {
+	if createFolder(path) == nil {
 		s.made = append(s.made, path)
 	}
 }

@@ -4,6 +4,7 @@ package gitguard
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -81,10 +82,26 @@ func (s *sweep) vetHooks(dir string) {
 		s.setAside(dir, "would lead git to other hooks")
 	}
 	for _, path := range s.list(dir) {
-		if !strings.HasSuffix(path, sampleSuffix) && lstat(path).changed >= s.since {
+		if !strings.HasSuffix(path, sampleSuffix) && lstat(path).changed >= s.since && !s.isHostsHook(path) {
 			s.setAside(path, "the host's git would run")
 		}
 	}
+}
+
+// isHostsHook reports whether a new hook is a copy of one that is covered, as templates and git-lfs give to a new clone.
+func (s *sweep) isHostsHook(path string) bool {
+	text, err := readFile(path)
+	if err != nil || text == "" {
+		return err == nil // A copy starts empty.
+	}
+	for _, r := range s.visited {
+		if c := r.claims["hooks"]; c != nil && c.trusted {
+			if known, _ := readFile(r.file("hooks/" + filepath.Base(path))); known == text {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // vetCommonDir lets only a linked worktree have a commondir, and only one that names its own repository.

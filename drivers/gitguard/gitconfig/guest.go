@@ -1,10 +1,8 @@
 package gitconfig
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -97,23 +95,16 @@ func (u User) settings(ctx context.Context, dir string) (map[string]string, erro
 		name, _, _ := strings.Cut(pair, "=")
 		return slices.Contains([]string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_CONFIG"}, name)
 	})
-	var complaint bytes.Buffer
-	git.Stderr = &complaint
 	git.WaitDelay = time.Second
 	output, err := git.Output()
-	values := map[string]string{}
-	if errors.Is(err, exec.ErrNotFound) {
-		for _, path := range u.Files() {
-			settings, _ := Parse(readOptional(path))
-			for _, s := range settings {
-				values[s.Key()] = s.Value
-			}
-		}
-		return values, nil
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("reading the host's git settings in %s: %w", git.Dir, ctx.Err())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the host's git settings in %s: %s", git.Dir, cmp.Or(strings.TrimSpace(complaint.String()), cmp.Or(ctx.Err(), err).Error()))
+		// A sandbox must start even where the host has no git, or its git refuses the folder.
+		return u.ownSettings(), nil
 	}
+	values := map[string]string{}
 	fields := strings.Split(string(output), "\x00")
 	for ; len(fields) > 1; fields = fields[2:] {
 		key, value, hasValue := strings.Cut(fields[1], "\n")
@@ -126,4 +117,16 @@ func (u User) settings(ctx context.Context, dir string) (map[string]string, erro
 		}
 	}
 	return values, nil
+}
+
+// ownSettings reads the user's files without their includes.
+func (u User) ownSettings() map[string]string {
+	values := map[string]string{}
+	for _, path := range u.Files() {
+		settings, _ := Parse(readOptional(path))
+		for _, s := range settings {
+			values[strings.Replace(s.Key(), "*", s.Subsection, 1)] = s.Value
+		}
+	}
+	return values
 }
