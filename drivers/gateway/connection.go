@@ -32,7 +32,7 @@ type connection struct {
 	// These are written with the gateway's mu held.
 	route upstream.Route
 	sites []upstream.Target // What the guest has named on it, other than the target.
-	// sealed marks TLS to the target that is passed through, into which no secret can be put.
+	// sealed marks TLS that is passed through, into which no secret can be put.
 	sealed bool
 }
 
@@ -101,11 +101,9 @@ func (c *connection) close() {
 	delete(c.gateway.connections, c)
 }
 
-// abort resets the connection, so that the guest does not take what it has for the whole.
 func (c *connection) abort() {
 	c.cancel()
-	_ = c.guest.SetLinger(0) // It may be closed already.
-	c.guest.Close()
+	reset(c.guest)
 }
 
 // update changes what the connection reaches, and checks that against the policy of the same instant.

@@ -16,7 +16,8 @@ func (c *connection) relay() error {
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(c.ctx, func() { server.Close() })
+	defer server.Close()
+	defer context.AfterFunc(c.ctx, func() { reset(server) })()
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
@@ -29,7 +30,7 @@ func (c *connection) relay() error {
 			c.abort()
 		}
 	}()
-	if c.greetsTarget() && c.claimForSecrets() {
+	if startsTLS, _ := c.stream.StartsTLS(); startsTLS && c.claimForSecrets() && c.greetsTarget() {
 		server.Close()
 		<-replied
 		return c.intercept()
@@ -43,6 +44,7 @@ func (c *connection) relay() error {
 	}
 	// If it is the server that stopped listening, its last words must still arrive.
 	if guestGone := err != nil && c.guest.CloseRead() != nil; guestGone {
+		reset(server)
 		return nil
 	}
 	_ = server.(interface{ CloseWrite() error }).CloseWrite() // A broken connection ends the other direction too.
@@ -56,6 +58,14 @@ func (c *connection) claimForSecrets() bool {
 	defer c.gateway.mu.Unlock()
 	c.sealed = len(c.gateway.policy.Load().secretsFor(c.target)) == 0
 	return !c.sealed
+}
+
+// reset closes a connection so that its other end does not take what it has for the whole.
+func reset(conn net.Conn) {
+	if socket, ok := conn.(*net.TCPConn); ok {
+		_ = socket.SetLinger(0) // It may be closed already.
+	}
+	conn.Close()
 }
 
 // An outlet is the server's side of a connection.

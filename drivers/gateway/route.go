@@ -65,10 +65,10 @@ func (g *Gateway) report(target upstream.Target, err error) {
 		target, event = d.target, netlog.Event{Rule: d.decision.Rule, Reason: d.decision.Reason}
 	} else if m, ok := errors.AsType[intercept.Misdirected](err); ok {
 		target.Host, event = m.Host, netlog.Event{Reason: "named on a connection to " + target.Host}
-	} else if failure, ok := errors.AsType[intercept.Failure](err); ok {
-		event.Failure = failure.Stage
 	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
 		event.Failure = netlog.FailedDNS
+	} else if failure, ok := errors.AsType[intercept.Failure](err); ok {
+		event.Failure = failure.Stage
 	}
 	event.Host, event.Port = target.Host, target.Port
 	g.log.Add(event)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -33,16 +32,13 @@ func (p *Policy) secretsFor(target upstream.Target) (secrets []inject.Secret) {
 // greetsSoon reports whether the guest starts TLS with the target before [greetingWait] is over.
 func (c *connection) greetsSoon() bool {
 	_ = c.guest.SetReadDeadline(time.Now().Add(greetingWait)) // A closed connection fails the read.
-	_, err := c.stream.StartsTLS()
+	startsTLS, _ := c.stream.StartsTLS()
 	_ = c.guest.SetReadDeadline(time.Time{})
-	return !errors.Is(err, os.ErrDeadlineExceeded) && c.greetsTarget()
+	return startsTLS && c.greetsTarget()
 }
 
-// greetsTarget waits for the guest to speak, and reports whether it starts TLS with the host that it dialled.
+// greetsTarget reports whether the guest's TLS greeting is for the host that it dialled.
 func (c *connection) greetsTarget() bool {
-	if startsTLS, _ := c.stream.StartsTLS(); !startsTLS {
-		return false
-	}
 	name, err := c.stream.ServerName()
 	host, _ := policy.Canonical(name)
 	return err == nil && (name == "" || host == c.target.Host)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"os"
 	"slices"
 )
 
@@ -30,6 +32,8 @@ type Stream struct {
 	// held was read and is not yet dealt with. The first sent bytes of it have gone to the server already.
 	held []byte
 	sent int
+	// broken is why the client ended. A socket tells of a reset only once.
+	broken error
 
 	server  Server
 	approve func(host string) error
@@ -80,7 +84,7 @@ func (s *Stream) forward() error {
 				return err
 			}
 		}
-		return s.pass(1<<63 - 1)
+		return s.pass(math.MaxInt64)
 	}
 }
 
@@ -94,12 +98,18 @@ func (s *Stream) approveServerName() error {
 
 // more waits for at least one more byte.
 func (s *Stream) more() error {
+	if s.broken != nil {
+		return s.broken
+	}
 	if len(s.held) >= maxHeld {
 		return malformed("a greeting or request head is over 128 KiB")
 	}
 	s.held = slices.Grow(s.held, 2048)
 	n, err := io.ReadAtLeast(s.client, s.held[len(s.held):cap(s.held)], 1)
 	s.held = s.held[:len(s.held)+n]
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		s.broken = err
+	}
 	return err
 }
 

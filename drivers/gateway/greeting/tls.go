@@ -1,7 +1,6 @@
 package greeting
 
 import (
-	"bytes"
 	"encoding/binary"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -35,14 +34,10 @@ func recordProtocol(start []byte) protocol {
 	return opaque
 }
 
-// StartsTLS waits for the client to speak, and reports whether it starts a TLS greeting. It consumes nothing.
+// StartsTLS waits for the client's first byte, and reports whether a TLS greeting starts so. It consumes nothing.
 func (s *Stream) StartsTLS() (bool, error) {
-	for len(s.held) == 0 || len(s.held) <= recordHeader && bytes.HasPrefix([]byte{recordHandshake, 3}, s.held[:min(len(s.held), 2)]) {
-		if err := s.more(); err != nil {
-			return false, err
-		}
-	}
-	return s.held[0] == recordHandshake && recordProtocol(s.held) == tlsRecord, nil
+	err := s.need(1)
+	return err == nil && s.held[0] == recordHandshake, err
 }
 
 // ServerName waits for a whole TLS greeting, however it is split, and returns the name in it, if any.

@@ -96,7 +96,7 @@ func (r *redactor) over(source io.Reader) io.Reader {
 	return &pieces{next: func(scratch []byte) ([]byte, error) {
 		n, err := source.Read(scratch)
 		// A stream that broke off may have done so within a secret.
-		out, _ := r.feed(scratch[:n], err == io.EOF) //nolint:errorlint // Readers return EOF itself.
+		out, _ := r.feed(scratch[:n], err == io.EOF)
 		return out, err
 	}}
 }

@@ -50,6 +50,9 @@ func (h handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 			if request.Context().Err() != nil {
 				panic(http.ErrAbortHandler) // The guest has gone.
 			}
+			if _, staged := errors.AsType[Failure](err); !staged {
+				err = Failure{netlog.FailedHTTP, err}
+			}
 			h.refuse(w, http.StatusBadGateway, redacted{err, exchange.Text(err.Error())})
 		},
 	}
@@ -82,7 +85,7 @@ func (h handler) inspect(response *http.Response, exchange *inject.Exchange) err
 		h.Report(Failure{netlog.RejectedKey, fmt.Errorf("the server answered 401 to a request with secret %s", strings.Join(exchange.Used, ", "))})
 	}
 	if err := exchange.Response(response); err != nil {
-		return Failure{netlog.FailedHTTP, err}
+		return err
 	}
 	if response.StatusCode != http.StatusSwitchingProtocols {
 		response.Body = reportedBody{response.Body, h.Report}

@@ -58,7 +58,7 @@ func (p *Pool) transport(protocols ...string) *http.Transport {
 	transport.DialTLSContext = func(ctx context.Context, _, address string) (net.Conn, error) {
 		conn, err := p.dial(ctx, address)
 		if err != nil {
-			return nil, err
+			return nil, Failure{netlog.FailedConnect, err}
 		}
 		host, _, _ := net.SplitHostPort(address)
 		secure := tls.Client(conn, &tls.Config{ServerName: host, RootCAs: p.roots(), NextProtos: protocols})

@@ -19,14 +19,13 @@ func Placeholder(secretName string) string {
 // The file at bundlePath holds the usual roots and the CA; the one at caPath holds only the CA.
 func TrustEnv(bundlePath, caPath string) map[string]string {
 	return map[string]string{
-		"SSL_CERT_FILE":                    bundlePath,
-		"CURL_CA_BUNDLE":                   bundlePath,
-		"GIT_SSL_CAINFO":                   bundlePath,
-		"REQUESTS_CA_BUNDLE":               bundlePath,
-		"PIP_CERT":                         bundlePath,
-		"AWS_CA_BUNDLE":                    bundlePath,
-		"CARGO_HTTP_CAINFO":                bundlePath,
-		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": bundlePath,
+		"SSL_CERT_FILE":      bundlePath,
+		"CURL_CA_BUNDLE":     bundlePath,
+		"GIT_SSL_CAINFO":     bundlePath,
+		"REQUESTS_CA_BUNDLE": bundlePath,
+		"PIP_CERT":           bundlePath,
+		"AWS_CA_BUNDLE":      bundlePath,
+		"CARGO_HTTP_CAINFO":  bundlePath,
 		// These two add to the program's own roots.
 		"NODE_EXTRA_CA_CERTS": caPath,
 		"DENO_CERT":           caPath,
