@@ -75,6 +75,7 @@ type Config struct {
 	// KitFiles are the guest paths that kits write, sorted.
 	KitFiles []string
 	// Secrets has a value for each of the machine's secrets that is set.
+	// To [Driver.Update], the zero value means the one that the instance has.
 	Secrets map[string]spec.SecretValue
 	// Tunnel says that the user accepts answers in 100.64.0.0/10, as corporate tunnels give.
 	Tunnel bool

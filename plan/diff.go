@@ -251,10 +251,13 @@ func (p *planner) stop() {
 
 func (p *planner) rotate() {
 	if p.instance == nil || p.Seen.Status != drivers.Running {
+		p.note("not running; its next start takes the change")
 		return
 	}
 	p.compareMachines()
 	switch p.effect() {
+	case 0:
+		p.note("unchanged, since another value outranks this one")
 	case drivers.Live:
 		p.plan.Action = Apply
 		p.step(StepUpdate)

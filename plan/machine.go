@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"acq/drivers"
 	"acq/kits"
@@ -141,7 +140,7 @@ func describe(m spec.Machine) map[drivers.Field]settings {
 		add(drivers.FieldSocket, "", socket.Guest, socket.Host+" as "+socket.Guest)
 	}
 	for _, secret := range m.Secrets {
-		add(drivers.FieldSecret, "secret."+secret.Name, "", secret.Env+" for "+joinRules(secret.Hosts)+choose(secret.Optional, " (optional)", ""))
+		add(drivers.FieldSecret, "secret."+secret.Name, "", secret.Env+" for "+netrule.Join(secret.Hosts)+choose(secret.Optional, " (optional)", ""))
 	}
 	return fields
 }
@@ -151,14 +150,6 @@ func choose(condition bool, yes, no string) string {
 		return yes
 	}
 	return no
-}
-
-func joinRules(rules []netrule.Rule) string {
-	texts := make([]string, len(rules))
-	for i, rule := range rules {
-		texts[i] = string(rule)
-	}
-	return strings.Join(texts, ", ")
 }
 
 func (p *planner) compareLifecycles(old spec.Lifecycle) {

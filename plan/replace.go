@@ -156,6 +156,9 @@ func (p *planner) checkFeatures() {
 
 func (p *planner) addCaveats() {
 	p.plan.Notes = append(p.plan.Notes, p.Wanted.Notes...)
+	if p.Wanted.Machine.SSHAgent {
+		p.note("your ssh-agent is forwarded, so the sandbox can sign with your keys; ssh_agent = false turns that off")
+	}
 	for _, feature := range drivers.Features(p.Wanted.Machine) {
 		if caveat := p.Capabilities.Caveats[feature]; caveat != "" {
 			p.note("%s", caveat)

@@ -41,7 +41,7 @@ type guestState struct {
 	keepOthers bool
 }
 
-const unfinished = "did not finish"
+const unfinished = "has yet to run to its end with these settings"
 
 // assess returns the work that a guest needs, and those reasons for it that a comparison of setups does not show.
 func assess(instance *record.Instance, wanted Wanted, guest guestState) (all []kits.Work, findings []Change) {
@@ -65,15 +65,15 @@ func assess(instance *record.Instance, wanted Wanted, guest guestState) (all []k
 	reordered := sharedOrder(instance.Setup, wanted.Setup) != sharedOrder(wanted.Setup, instance.Setup)
 	for _, kit := range wanted.Setup.Kits {
 		a := assessment{kit: kit, state: instance.Kits[kit.Name], guest: guest}
-		a.work = kits.Work{Kit: kit.Name, Whole: guest.booted || reordered, Remove: obsolete(kit.Name)}
-		if a.state.Done != kit.Fingerprint(environment) || len(a.work.Remove) > 0 {
-			a.work.Whole = true
-			a.find(unfinished, Drift, 0)
-		}
+		a.work = kits.Work{Kit: kit.Name, Remove: obsolete(kit.Name)}
+		a.work.Whole = guest.booted || reordered || a.state.Done != kit.Fingerprint(environment) || len(a.work.Remove) > 0
 		a.assessFiles(a.assessInstalls())
 		a.assessCommands()
 		if a.work.Whole || len(a.work.Files)+len(a.work.Commands) > 0 {
 			all = append(all, a.work)
+			if len(a.findings) == 0 {
+				a.find(unfinished, Drift, 0)
+			}
 		}
 		findings = append(findings, a.findings...)
 	}
@@ -107,8 +107,6 @@ func (a *assessment) assessInstalls() bool {
 		}
 		if ran {
 			a.find(fmt.Sprintf("%s runs again: %s changed", command, strings.Join(command.Triggers, " or ")), Config, 0)
-		} else if !a.work.Whole {
-			a.find(unfinished, Drift, 0)
 		}
 		a.work.Whole = true
 		a.work.Commands = append(a.work.Commands, i)

@@ -59,6 +59,9 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 		},
 		Shell: drivers.Shell{User: kits.Agent, RunAs: map[kits.User][]string{kits.Root: {rootfs.Sudo, "--"}}},
 	}
+	if !supervisor.AgentAnswers(d.agentSocket) {
+		capabilities.Caveats[drivers.FeatureSSHAgent] = "no ssh-agent answers at SSH_AUTH_SOCK; the next command that has one forwards it"
+	}
 	return capabilities, namespacesAreOff()
 }
 

@@ -5,6 +5,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net"
@@ -66,6 +67,7 @@ type Supervisor struct {
 	Env map[string]string
 
 	mutex     sync.Mutex
+	secrets   map[string]string
 	wanted    []forward
 	listeners map[forward]*listener
 }
@@ -131,13 +133,15 @@ func (s *Supervisor) update(settings Settings) error {
 	env := maps.Clone(s.Env)
 	for _, secret := range settings.Machine.Secrets {
 		if value, set := settings.Secrets[secret.Name]; set {
-			rules.Secrets = append(rules.Secrets, gateway.Secret{Secret: secret, Value: spec.NewSecretValue(value)})
+			settings.Secrets[secret.Name] = cmp.Or(value, s.secrets[secret.Name])
+			rules.Secrets = append(rules.Secrets, gateway.Secret{Secret: secret, Value: spec.NewSecretValue(settings.Secrets[secret.Name])})
 			env[secret.Env] = policy.Placeholder(secret.Name)
 		}
 	}
 	if settings.Machine.SSHAgent {
 		env["SSH_AUTH_SOCK"] = guestAgentSocket
 	}
+	s.secrets = settings.Secrets
 	s.Gateway.SetPolicy(rules)
 	return errors.Join(s.Guest.SetEnv(env), s.setForwards(settings.Machine))
 }

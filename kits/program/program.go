@@ -65,6 +65,9 @@ type Program struct {
 	archives [][]kits.File
 }
 
+// InterruptedStatus is the exit status of a program that SIGURG has stopped.
+const InterruptedStatus = 130
+
 // Argv unpacks and runs the program.
 func Argv() []string {
 	return []string{"/bin/sh", "-c", fmt.Sprintf(

@@ -2,6 +2,9 @@ package program
 
 import "strings"
 
+// SystemPath finds the tools that these commands use, whatever PATH a kit has set.
+const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // Quiesce is a command for root that ends every other process in a guest, so that files stop changing.
 func Quiesce() []string {
 	return []string{"/bin/sh", "-c", `

@@ -20,9 +20,10 @@ import (
 	"acq/drivers/local/rootfs"
 	"acq/drivers/supervisor/wire"
 	"acq/kits"
+	"acq/kits/program"
 )
 
-const defaultPath = kits.AgentHome + "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"
+const defaultPath = kits.AgentHome + "/.local/bin:" + program.SystemPath + ":/usr/local/go/bin"
 
 // exec runs a command to its end. It fails only before it has answered.
 func (s *server) exec(conn wire.Conn, command execRequest) error {

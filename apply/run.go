@@ -1,0 +1,201 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sync/errgroup"
+
+	"acq/drivers"
+	"acq/kits"
+	"acq/plan"
+	"acq/spec"
+	"acq/state/record"
+	"acq/state/secrets"
+)
+
+// A job is the work on one sandbox.
+type job struct {
+	*Plan
+	input    plan.Input
+	plan     plan.Sandbox
+	problems []error
+
+	record *record.Sandbox
+	// ports are the wanted ones, each with a host port. after lists the jobs that must free one first.
+	ports   []kits.Port
+	after   []*job
+	entries []secrets.Entry
+	values  map[string]spec.SecretValue
+
+	// live names the running boot of the instance that the steps act on.
+	live drivers.Ref
+}
+
+func (j *job) fail(err error) {
+	if err != nil {
+		j.problems = append(j.problems, err)
+	}
+}
+
+// configures reports whether the job gives a driver the wanted machine.
+func (j *job) configures() bool {
+	return j.plan.Has(plan.StepCreate, plan.StepCreateNext, plan.StepStart, plan.StepUpdate)
+}
+
+func (j *job) say(kind EventKind, text string) { j.engine.Progress(Event{j.input.Name, kind, text}) }
+
+// ErrInterrupted reports that an apply was ended between two steps.
+var ErrInterrupted = errors.New("interrupted; the next apply goes on from here")
+
+// Apply runs the plan's steps: in order within a sandbox, and for up to parallelism sandboxes at once.
+// When ctx ends, each sandbox stops before its next step.
+func (p *Plan) Apply(ctx context.Context, parallelism int) error {
+	if err := p.CheckGrants(); err != nil {
+		return err
+	}
+	if err := p.readSecrets(ctx); err != nil {
+		return err
+	}
+	results := make([]error, len(p.jobs))
+	for _, j := range p.jobs {
+		if len(j.plan.Steps) == 0 {
+			j.unlock()
+		}
+	}
+	for _, waits := range []bool{false, true} {
+		var group errgroup.Group
+		group.SetLimit(parallelism)
+		for i, j := range p.jobs {
+			if len(j.plan.Steps) > 0 && len(j.after) > 0 == waits {
+				group.Go(func() error {
+					defer j.unlock()
+					results[i] = j.run(ctx)
+					return nil
+				})
+			}
+		}
+		_ = group.Wait() // Each failure is in results.
+	}
+	var failures *multierror.Error
+	for i, err := range results {
+		if err != nil {
+			failures = multierror.Append(failures, fmt.Errorf("sandbox.%s: %w", p.jobs[i].input.Name, err))
+		}
+	}
+	return failures.ErrorOrNil()
+}
+
+func (j *job) unlock() {
+	if unlock := j.locks[j.input.Name]; unlock != nil {
+		unlock()
+	}
+}
+
+func (j *job) run(ctx context.Context) error {
+	j.adopt()
+	var err error
+	// The old instance is disturbed from a step that ends its work until it is replaced or retired.
+	disturbed, replaced := false, false
+	for _, step := range j.plan.Steps {
+		if ctx.Err() != nil {
+			err = ErrInterrupted
+			break
+		}
+		if step.Kind != plan.StepRecord {
+			j.say(Working, step.String())
+		}
+		disturbed = disturbed || step.Kind == plan.StepSave || step.Kind == plan.StepStop && j.plan.Action == plan.Recreate
+		err = j.perform(ctx, step)
+		replaced = replaced || err == nil && (step.Kind == plan.StepSwitch || step.Kind == plan.StepRetire)
+		if err = j.journal(step, err); err != nil {
+			break
+		}
+	}
+	if err != nil && disturbed && !replaced {
+		err = errors.Join(err, j.rollBack(context.WithoutCancel(ctx)))
+	}
+	if err != nil {
+		j.say(Failed, "failed")
+		return err
+	}
+	j.say(Succeeded, j.outcome())
+	return nil
+}
+
+func (j *job) outcome() string {
+	byGoal := map[plan.Goal]string{plan.Start: "started", plan.Restart: "restarted", plan.Stop: "stopped", plan.Rotate: "updated"}
+	if text, special := byGoal[j.input.Goal]; special {
+		return text
+	}
+	return map[plan.Action]string{
+		plan.Create: "created", plan.Heal: "healed", plan.Apply: "updated", plan.Recreate: "recreated", plan.Remove: "destroyed",
+	}[j.plan.Action]
+}
+
+// adopt takes in what the observation says of the instance, such as the identity that an intent lacks.
+func (j *job) adopt() {
+	if j.record == nil {
+		j.record = &record.Sandbox{Project: j.request.Project, Name: j.input.Name, Origin: record.FromFile, Storage: randomName(16)}
+	}
+	if j.input.Seen.Status.Present() {
+		j.live = j.input.Seen.Ref
+		j.record.Instance.Ref.Identity = j.live.Identity
+	}
+	if j.input.Goal == plan.Start || j.input.Goal == plan.Restart {
+		j.record.Stopped = false
+	}
+}
+
+// journal stores the record as a step has left it.
+func (j *job) journal(step plan.Step, result error) error {
+	if step.Kind == plan.StepDelete && result == nil {
+		return nil
+	}
+	if step.Kind != plan.StepRecord {
+		j.record.Log(record.Entry{Time: time.Now().UTC().Truncate(time.Second), Step: step.String(), Failed: result != nil})
+	}
+	if err := errors.Join(result, j.save()); err != nil {
+		return err
+	}
+	if step.Kind == plan.StepRecord || step.Kind == plan.StepRemove {
+		return j.engine.State.Tidy(j.record)
+	}
+	return nil
+}
+
+func (j *job) save() error { return j.engine.State.Write(j.record) }
+
+// rollBack discards the replacement, and starts the old instance again if it ran.
+func (j *job) rollBack(ctx context.Context) error {
+	if j.record.Next != nil {
+		j.say(Working, "remove the replacement")
+		if err := errors.Join(j.discardNext(ctx), j.save()); err != nil {
+			return err
+		}
+	}
+	if j.input.Seen.Status != drivers.Running || j.record.Instance.Quarantine != "" {
+		return j.stop(ctx)
+	}
+	quiet := *j.engine
+	quiet.Progress = func(event Event) {
+		if event.Kind == Working || event.Kind == Notice {
+			j.engine.Progress(event)
+		}
+	}
+	// The lock is held already.
+	back := &Plan{engine: &quiet, request: Request{Project: j.request.Project, Goal: plan.Start}}
+	err := back.build(ctx, []string{j.record.Name})
+	if err == nil {
+		back.Grants = nil // It ran with them a moment ago.
+		err = back.Apply(ctx, 1)
+	}
+	if err != nil {
+		return fmt.Errorf("the old instance is unchanged, but did not start again: %w", err)
+	}
+	j.say(Notice, "the old instance runs again")
+	return nil
+}

@@ -1,0 +1,257 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"acq/drivers"
+	"acq/plan"
+	"acq/spec"
+	"acq/state/record"
+	"acq/state/secrets"
+)
+
+// perform runs one step, and leaves its result in the record. Only running kits heeds the end of ctx.
+func (j *job) perform(ctx context.Context, step plan.Step) error {
+	interrupted := ctx.Done()
+	ctx = context.WithoutCancel(ctx)
+	r := j.record
+	switch step.Kind {
+	case plan.StepRename:
+		return j.rename(ctx)
+	case plan.StepDiscardNext:
+		return j.discardNext(ctx)
+	case plan.StepCreate:
+		return j.createFirst(ctx)
+	case plan.StepCreateNext:
+		return j.create(ctx, &r.Next, "")
+	case plan.StepStart:
+		return j.start(ctx)
+	case plan.StepUpdate:
+		return j.update(ctx)
+	case plan.StepProvision:
+		return j.provision(ctx, step.Work, interrupted)
+	case plan.StepStop:
+		return j.stop(ctx)
+	case plan.StepSave:
+		return j.saveKept(ctx, step)
+	case plan.StepRestore:
+		return j.restoreKept(ctx)
+	case plan.StepSwitch:
+		r.Retired = append(r.Retired, *r.Instance)
+		r.Instance, r.Next, r.Kept = r.Next, nil, false
+	case plan.StepRetire:
+		r.Retired = append(r.Retired, *r.Instance)
+		r.Instance, r.Kept, r.Stopped = nil, r.Kept || j.plan.Has(plan.StepSave), false
+	case plan.StepRemove:
+		return j.removeRetired(ctx)
+	case plan.StepDelete:
+		return j.delete(ctx)
+	case plan.StepRecord:
+		return j.recordWanted()
+	}
+	return nil
+}
+
+func randomName(length int) string {
+	const alphabet = "0123456789abcdefghijklmnopqrstuvwxyz"
+	name := make([]byte, length)
+	for i := range name {
+		name[i] = alphabet[rand.IntN(len(alphabet))]
+	}
+	return string(name)
+}
+
+// target is the instance that steps act on.
+func (j *job) target() *record.Instance {
+	if j.record.Next != nil {
+		return j.record.Next
+	}
+	return j.record.Instance
+}
+
+// with calls use with the target's driver.
+func (j *job) with(use func(drivers.Driver) error) error {
+	driver, err := j.engine.driver(j.target().Driver)
+	if err != nil {
+		return err
+	}
+	return use(driver)
+}
+
+func (j *job) owner() drivers.Owner {
+	return drivers.Owner{Project: j.record.Project, Sandbox: j.record.Name, Storage: j.record.Storage}
+}
+
+func (j *job) config() drivers.Config {
+	wanted := j.input.Wanted
+	machine := wanted.Machine
+	machine.Ports = j.ports
+	return drivers.Config{Owner: j.owner(), Machine: machine, KitFiles: wanted.Setup.FilePaths(), Secrets: j.values, Tunnel: wanted.Tunnel}
+}
+
+// recordMachine notes that an instance has been given the wanted machine.
+func (j *job) recordMachine(instance *record.Instance) {
+	wanted := j.input.Wanted
+	instance.Machine, instance.Secrets, instance.Tunnel, instance.Grants = wanted.Machine, wanted.Secrets, wanted.Tunnel, wanted.Grants
+	instance.Machine.Ports = j.ports
+	j.record.Ports = map[string]uint16{}
+	for i, port := range wanted.Machine.Ports {
+		if port.Host == 0 {
+			j.record.Ports[port.Name] = j.ports[i].Host
+		}
+	}
+}
+
+func (j *job) recordWanted() error {
+	if j.input.Goal != plan.Converge {
+		return nil
+	}
+	wanted := j.input.Wanted
+	j.recordMachine(j.record.Instance)
+	j.record.Lifecycle = wanted.Lifecycle
+	j.record.Stopped = j.record.Stopped && wanted.Lifecycle.Running == spec.UnlessStopped
+	if j.plan.Has(plan.StepProvision) {
+		return nil
+	}
+	return j.recordSetup(j.record.Instance)
+}
+
+func (j *job) rename(ctx context.Context) error {
+	from := secrets.Scope{Project: j.record.Project, Sandbox: j.record.Name}
+	if err := j.engine.Secrets.Move(ctx, from, secrets.Scope{Project: from.Project, Sandbox: j.input.Name}); err != nil {
+		return err
+	}
+	return j.engine.State.Rename(j.record, j.input.Name)
+}
+
+func (j *job) createFirst(ctx context.Context) error {
+	var name string
+	if old := j.record.Instance; old != nil {
+		if err := j.remove(ctx, old); err != nil {
+			return err
+		}
+		// The create that was cut off may yet succeed, so an intent is tried again under its own name.
+		if old.Ref.Identity == "" && old.Driver == j.input.Capabilities.Name {
+			name = old.Ref.Name
+		}
+	}
+	j.record.Lifecycle = j.input.Wanted.Lifecycle
+	return j.create(ctx, &j.record.Instance, name)
+}
+
+func (j *job) create(ctx context.Context, slot **record.Instance, name string) error {
+	if name == "" {
+		label := strings.ToLower(strings.ReplaceAll(j.record.Name, "_", "-"))
+		name = fmt.Sprintf("acq-%.40s-%s", label, randomName(8))
+	}
+	instance := &record.Instance{Driver: j.input.Capabilities.Name, Ref: drivers.Ref{Name: name}}
+	*slot = instance
+	j.recordMachine(instance)
+	if !slices.Contains(j.record.Drivers, instance.Driver) {
+		j.record.Drivers = append(j.record.Drivers, instance.Driver)
+	}
+	if err := j.save(); err != nil {
+		return err
+	}
+	return j.boot(ctx, func(driver drivers.Driver) (drivers.Ref, error) { return driver.Create(ctx, name, j.config()) })
+}
+
+func (j *job) start(ctx context.Context) error {
+	err := j.boot(ctx, func(driver drivers.Driver) (drivers.Ref, error) { return driver.Start(ctx, j.target().Ref, j.config()) })
+	if err == nil {
+		j.recordMachine(j.target())
+	}
+	return err
+}
+
+// boot quarantines an instance of which nobody can say whether it has booted.
+func (j *job) boot(ctx context.Context, call func(drivers.Driver) (drivers.Ref, error)) error {
+	instance := j.target()
+	instance.Ref.Boot = ""
+	err := j.with(func(driver drivers.Driver) (err error) {
+		j.live, err = call(driver)
+		return err
+	})
+	if err == nil {
+		instance.Ref.Identity = j.live.Identity
+	} else if j.engine.observeOne(ctx, instance, drivers.Probe{}).Status == drivers.Unknown {
+		instance.Quarantine = "its boot could not be confirmed"
+	}
+	return err
+}
+
+func (j *job) update(ctx context.Context) error {
+	err := j.with(func(driver drivers.Driver) error { return driver.Update(ctx, j.live, j.config()) })
+	if err == nil {
+		j.recordMachine(j.target())
+	}
+	return err
+}
+
+func (j *job) stop(ctx context.Context) error {
+	instance := j.target()
+	err := j.with(func(driver drivers.Driver) error { return driver.Stop(ctx, instance.Ref) })
+	if err != nil && instance.Quarantine == "" {
+		return err
+	}
+	instance.Ref.Boot = ""
+	j.record.Stopped = j.record.Stopped || j.input.Goal == plan.Stop
+	return nil
+}
+
+// remove deletes an instance, unless its name has passed to another.
+func (j *job) remove(ctx context.Context, instance *record.Instance) error {
+	driver, err := j.engine.driver(instance.Driver)
+	if err != nil {
+		return err
+	}
+	if err = driver.Remove(ctx, instance.Ref); err == nil || j.engine.observeOne(ctx, instance, drivers.Probe{}).Status == drivers.Foreign {
+		return nil
+	}
+	instance.Quarantine = "its removal could not be confirmed"
+	return fmt.Errorf("removing %s: %w", instance.Ref.Name, err)
+}
+
+func (j *job) discardNext(ctx context.Context) error {
+	err := j.remove(ctx, j.record.Next)
+	if err == nil {
+		j.record.Next = nil
+	}
+	return err
+}
+
+func (j *job) removeRetired(ctx context.Context) (failures error) {
+	var left []record.Instance
+	for _, instance := range j.record.Retired {
+		if err := j.remove(ctx, &instance); err != nil {
+			left, failures = append(left, instance), errors.Join(failures, err)
+		}
+	}
+	j.record.Retired = left
+	return failures
+}
+
+func (j *job) delete(ctx context.Context) error {
+	// Noted first, so that a delete that is cut off leaves no promise of files that are gone.
+	if j.record.Kept {
+		j.record.Kept = false
+		if err := j.save(); err != nil {
+			return err
+		}
+	}
+	for _, name := range j.record.Drivers {
+		driver, err := j.engine.driver(name)
+		if err == nil {
+			err = driver.RemoveStorage(ctx, j.record.Storage)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return j.engine.State.Delete(j.record)
+}

@@ -1,0 +1,203 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"acq/apply"
+	"acq/cmd/view"
+	"acq/drivers"
+	"acq/drivers/gitguard/gitconfig"
+	"acq/drivers/local"
+	"acq/spec/project"
+	"acq/state"
+	"acq/state/secrets"
+)
+
+// An app is one run of acq. It reads the environment once, and makes what is costly only on need.
+type app struct {
+	environ []string
+	backend string
+	// started says that the command line was accepted.
+	started bool
+
+	progress *view.Progress
+	engine   func() (*apply.Engine, error)
+}
+
+func newApp(environ []string) *app {
+	a := &app{environ: environ}
+	a.progress = &view.Progress{To: os.Stderr, Color: a.color(os.Stderr)}
+	if isTerminal(os.Stderr) && a.getenv("TERM") != "dumb" && !a.isSet("ACQ_DEBUG") {
+		a.progress.Size = func() (int, int) { return terminalSize(os.Stderr) }
+	}
+	a.engine = sync.OnceValues(a.newEngine)
+	return a
+}
+
+func (a *app) getenv(name string) string {
+	for _, entry := range a.environ {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+func (a *app) isSet(name string) bool {
+	return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(a.getenv(name)))
+}
+
+// folders are acq's own.
+type folders struct{ home, state, data, config, cache string }
+
+func (f folders) reserved() []string { return []string{f.state, f.data, f.config, f.cache} }
+
+func (a *app) folders() (f folders, err error) {
+	f.home, _ = os.UserHomeDir()
+	locate := func(own, standard, underHome string) string {
+		// The XDG specification has relative values ignored.
+		dir := filepath.Join(a.getenv(standard), "acq")
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(f.home, underHome, "acq")
+		}
+		if dir = cmp.Or(a.getenv(own), dir); !filepath.IsAbs(dir) {
+			err = fmt.Errorf("acq's folder %q is not an absolute path; set HOME, %s or %s to one", dir, standard, own)
+		}
+		return filepath.Clean(dir)
+	}
+	f.state = locate("ACQ_STATE_DIR", "XDG_STATE_HOME", ".local/state")
+	f.data = locate("ACQ_DATA_DIR", "XDG_DATA_HOME", ".local/share")
+	f.config = locate("ACQ_CONFIG_DIR", "XDG_CONFIG_HOME", ".config")
+	f.cache = locate("ACQ_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
+	return f, err
+}
+
+func (a *app) newEngine() (*apply.Engine, error) {
+	dirs, err := a.folders()
+	if err != nil {
+		return nil, err
+	}
+	backend := func(name string, open func() (drivers.Driver, error)) *apply.Backend {
+		return &apply.Backend{Name: name, Open: sync.OnceValues(open)}
+	}
+	engine := &apply.Engine{
+		State:   state.Store{Dir: dirs.state},
+		Secrets: secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
+		Backends: []*apply.Backend{backend(local.Name, func() (drivers.Driver, error) {
+			return local.New(local.Options{Dir: filepath.Join(dirs.data, local.Name), Hidden: append(dirs.reserved(), dirs.home), Environ: a.environ})
+		})},
+		Forced: a.backend, Preferred: a.getenv("ACQ_BACKEND"),
+		GitConfig: a.gitConfigs(),
+		Progress:  a.progress.Report,
+	}
+	if a.isSet("ACQ_DEBUG") {
+		engine.Trace = a.progress.Say
+	}
+	return engine, nil
+}
+
+// gitConfigs asks git once for each folder, however many sandboxes share it.
+func (a *app) gitConfigs() func(context.Context, string) (string, error) {
+	var mutex sync.Mutex
+	configs := map[string]func() (string, error){}
+	return func(ctx context.Context, dir string) (string, error) {
+		mutex.Lock()
+		if configs[dir] == nil {
+			configs[dir] = sync.OnceValues(func() (string, error) { return gitconfig.GuestConfig(ctx, dir, a.environ) })
+		}
+		read := configs[dir]
+		mutex.Unlock()
+		return read()
+	}
+}
+
+// open returns the engine and the project's folder. Sandboxes stay in reach when their file has gone, as on another branch.
+func (a *app) open() (*apply.Engine, string, error) {
+	engine, err := a.engine()
+	if err != nil {
+		return nil, "", err
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return nil, "", err
+	}
+	found, notFound := project.Find(here)
+	if notFound != nil && !errors.Is(notFound, project.ErrNotFound) {
+		return nil, "", notFound
+	}
+	dir, err := filepath.EvalSymlinks(here)
+	for ; err == nil && len(dir) > len(found) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if names, _ := engine.State.Names(dir); len(names) > 0 {
+			return engine, dir, nil
+		}
+	}
+	return engine, found, notFound
+}
+
+// fileFlags are the flags of the commands that read sandbox.hcl.
+type fileFlags struct {
+	vars   []string
+	locked bool
+}
+
+func (a *app) addFileFlags(command *cobra.Command, lockedInCI bool) *fileFlags {
+	flags := &fileFlags{}
+	command.Flags().StringArrayVar(&flags.vars, "var", nil, "set a variable, as `NAME=VALUE`")
+	command.Flags().BoolVar(&flags.locked, "locked", lockedInCI && a.isSet("CI"), "fail if the lockfile lacks an entry")
+	return flags
+}
+
+func (a *app) loadOptions(flags *fileFlags) (*apply.Engine, project.Options, error) {
+	options := project.Options{Version: version, Vars: map[string]string{}, Environ: a.environ, Locked: flags.locked, Progress: a.progress.Say}
+	for _, assignment := range flags.vars {
+		name, value, valid := strings.Cut(assignment, "=")
+		if !valid {
+			return nil, options, usagef("--var takes NAME=VALUE, and got %q", assignment)
+		}
+		options.Vars[name] = value
+	}
+	engine, dir, err := a.open()
+	if err != nil {
+		return nil, options, err
+	}
+	dirs, _ := a.folders() // The engine was made from them.
+	options.Dir, options.Home, options.CacheDir, options.Reserved = dir, dirs.home, dirs.cache, dirs.reserved()
+	options.LocalPins, err = engine.State.LocalPins(dir)
+	return engine, options, err
+}
+
+func (a *app) load(ctx context.Context, flags *fileFlags) (*apply.Engine, *project.Project, error) {
+	engine, options, err := a.loadOptions(flags)
+	if err != nil {
+		return nil, nil, err
+	}
+	file, err := project.Load(ctx, options)
+	return engine, file, err
+}
+
+func savePins(engine *apply.Engine, file *project.Project) error {
+	return errors.Join(file.WriteLock(), engine.State.SaveLocalPins(file.Dir, file.LocalPins))
+}
+
+// completeName completes a sandbox's name, as the first argument or as a flag's value.
+func (a *app) completeName(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	if engine, dir, err := a.open(); err == nil && len(args) == 0 {
+		names, _ = engine.State.Names(dir)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func addJSONFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("json", false, "print JSON")
+}
