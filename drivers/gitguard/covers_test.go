@@ -92,8 +92,12 @@ func TestCovers(t *testing.T) {
 func TestWorkspaceBelowItsRepository(t *testing.T) {
 	w := newWorld(t, "git config core.hooksPath src/hooks")
 	w.start(spec.Workspace{Path: filepath.Join(w.ws, "src"), Mode: spec.ReadWrite}).refused("touch hooks/pre-commit")
+	w.host("git submodule -q add $TOP/lib src/sub")
+	w.quiet()
 	w.guest("mkdir .git")
 	w.setAside("src/.git")
+	w.must(w.guard.Close())
+	w.host("test -f src/sub/.git")
 }
 
 func TestPrivateAndReadOnlyFoldersAreLeftAlone(t *testing.T) {
@@ -153,6 +157,20 @@ func TestRenamedFolderKeepsItsRepository(t *testing.T) {
 	w.host("git -C vendor/lib config alias.x '!true'")
 	w.eventually(w.inGuest, "git -C vendor/lib x; ! test -w vendor/lib/.git/config")
 	w.quiet()
+}
+
+func TestTwoSandboxesShareAWorkspace(t *testing.T) {
+	first := newWorld(t, "rm -r .git/hooks").start()
+	second := (&world{TB: t, top: first.top, ws: first.ws, keep: first.keep}).start()
+	first.guest("echo .. >.git/commondir")
+	first.eventually(first.onHost, "! test -e .git/commondir")
+	// The first takes away the hooks folder that it made.
+	first.must(first.guard.Close())
+	second.eventually(second.inGuest, "test -d .git/hooks; ! test -w .git/hooks")
+	second.must(second.guard.Check())
+	if reports := append(first.reported(), second.reported()...); len(reports) != 1 {
+		t.Errorf("reports: %q", reports)
+	}
 }
 
 func TestDeepRepositoryIsCoveredSoonAfterTheStart(t *testing.T) {

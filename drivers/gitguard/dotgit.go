@@ -99,7 +99,7 @@ func (s *sweep) newPointer(path string) {
 	target, links := pointerTarget(path)
 	r := s.visited[target]
 	switch {
-	case target == "" || slices.ContainsFunc(links, s.shares.writable):
+	case target == "" || len(links) > 0: // git writes real paths, and a link may lead elsewhere later.
 	case r != nil && filepath.Base(target) == ".git" && s.shadows(filepath.Dir(path)):
 	case r != nil:
 		delete(s.doubts, entry.id)
@@ -108,10 +108,20 @@ func (s *sweep) newPointer(path string) {
 			s.trustedPointer(path)
 		}
 		return
-	case !s.shares.writable(target) && backPointer(target) == path, s.isBeingMade(target, entry):
+	case !s.shares.writable(target) && (backPointer(target) == path || isModule(target)), s.isBeingMade(target, entry):
 		return
 	}
 	s.setAside(path, "would lead git to another repository")
+}
+
+// isModule reports whether path lies where some repository keeps its submodules' git folders.
+func isModule(path string) bool {
+	for parent := range ancestors(path) {
+		if filepath.Base(parent) == "modules" && lstat(filepath.Join(parent, "../HEAD")).exists() {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *repository) isCheckedOutAt(dir string) bool {

@@ -4,6 +4,7 @@ package gitguard
 
 import (
 	"path/filepath"
+	"slices"
 	"time"
 
 	"acq/drivers/gitguard/gitconfig"
@@ -45,7 +46,8 @@ func (s *sweep) repository(path string, common *repository) *repository {
 	}
 	r.path, r.common, r.settings = path, common, nil
 	s.visited[path] = r
-	if !r.isCovered() && (folder.born < s.since || !s.shares.writable(path) || s.isSettled(r)) {
+	adopted := !r.isCovered() && (folder.born < s.since || !s.shares.writable(path) || s.isSettled(r))
+	if adopted {
 		r.claims, s.covered[folder.id] = map[string]*claim{}, r
 	}
 	if r.isCovered() {
@@ -61,7 +63,7 @@ func (s *sweep) repository(path string, common *repository) *repository {
 		s.vetHooks(r.file("hooks"))
 	} else {
 		s.hooks(r, r.file("hooks"), s.vetHooks)
-		s.alternates(r)
+		s.alternates(r, adopted)
 		for _, worktree := range s.folders(r.file("worktrees")) {
 			s.repository(worktree, r)
 		}
@@ -92,25 +94,9 @@ func (s *sweep) isElsewhere(r *repository) bool {
 	return !s.shares.writable(pointer) && target == r.path
 }
 
-// folders lists the folders in dir. A new link among them would lead git to a folder that nothing guards.
 func (s *sweep) folders(dir string) []string {
-	isFolder := func(path string) bool {
-		n := s.look(path)
-		if n.isLink() && n.changed >= s.since {
-			s.setAside(path, "would lead git to another folder")
-		}
-		return n.isDir()
-	}
-	if !isFolder(dir) {
-		return nil
-	}
-	var found []string
-	for _, path := range s.list(dir) {
-		if isFolder(path) {
-			found = append(found, path)
-		}
-	}
-	return found
+	s.vetLink(dir)
+	return slices.DeleteFunc(s.list(dir), func(path string) bool { return !s.vetLink(path).isDir() })
 }
 
 // modules finds submodules' git folders, which lie deeper when their names hold slashes.
@@ -125,7 +111,7 @@ func (s *sweep) modules(dir string) {
 }
 
 // alternates is left alone in a new repository, where a clone with a reference writes it.
-func (s *sweep) alternates(r *repository) {
+func (s *sweep) alternates(r *repository, adopted bool) {
 	if !r.isCovered() {
 		return
 	}
@@ -133,9 +119,8 @@ func (s *sweep) alternates(r *repository) {
 	if s.look(info).isDir() {
 		s.cover(info, false)
 	}
-	settling := r.claims[r.key(filepath.Join(info, "alternates"))] == nil
 	s.protect(r, filepath.Join(info, "alternates"), func(path string) {
-		if !settling {
+		if !adopted {
 			s.setAside(path, "would make git read objects from another folder")
 		}
 	})

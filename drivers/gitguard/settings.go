@@ -19,9 +19,20 @@ func (s *sweep) config(r *repository, path string, depth int) {
 
 // include guards a file that the host's settings name. If it is there when it is first named, it is the host's choice.
 func (s *sweep) include(r *repository, named string, depth int) {
-	path := s.follow(named)
+	path, links := resolve(named)
+	// The name has a claim of its own, or else a new link could choose a file that then counts as first named.
+	name := "name of " + r.key(named)
+	if r.claims[name] == nil {
+		r.claims[name] = &claim{trusted: lstat(path).exists()}
+	}
+	for _, link := range links {
+		if !r.claims[name].trusted {
+			s.vetLink(link)
+		}
+	}
+	path = s.follow(named)
 	if r.claims[r.key(path)] == nil {
-		r.claims[r.key(path)] = &claim{trusted: s.look(path).exists()}
+		r.claims[r.key(path)] = &claim{trusted: r.claims[name].trusted && s.look(path).exists()}
 	}
 	s.settingsOf(r, named, s.protect(r, path, func(path string) { s.vetConfig(r, path) }), depth)
 }

@@ -77,10 +77,17 @@ func (s *sweep) restore(path, text string) {
 	}
 }
 
-func (s *sweep) vetHooks(dir string) {
-	if n := s.look(dir); n.exists() && !n.isDir() && n.changed >= s.since {
-		s.setAside(dir, "would lead git to other hooks")
+// vetLink sets path aside if it is a new link, and returns what was there.
+func (s *sweep) vetLink(path string) node {
+	n := s.look(path)
+	if n.isLink() && n.changed >= s.since {
+		s.setAside(path, "would lead git to files that are not guarded")
 	}
+	return n
+}
+
+func (s *sweep) vetHooks(dir string) {
+	s.vetLink(dir)
 	for _, path := range s.list(dir) {
 		if !strings.HasSuffix(path, sampleSuffix) && lstat(path).changed >= s.since && !s.isHostsHook(path) {
 			s.setAside(path, "the host's git would run")

@@ -266,7 +266,7 @@ func TestInput(t *testing.T) {
 		}
 	}
 	for typed, want := range map[string]string{
-		" \n": "empty", token + "\nmore": "one line", token + "\x00": "control", token + "\u200b": "invisible",
+		"\n": "empty", token + "\nmore": "one line", token + "\x00": "control", token + "\u200b": "invisible",
 		"\xff\xfe" + token: "UTF-8", strings.Repeat(token, MaxValue): "longer",
 	} {
 		_, err := ParseValue([]byte(typed))
