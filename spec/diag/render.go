@@ -1,0 +1,115 @@
+package diag
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mitchellh/go-wordwrap"
+)
+
+// Render prints every problem with its excerpt. Details are wrapped at width, unless it is 0.
+func (l *List) Render(color bool, width int) string {
+	paint := func(code, text string) string {
+		if !color {
+			return text
+		}
+		return "\x1b[" + code + "m" + text + "\x1b[0m"
+	}
+	printable := newSanitizer()
+	var parts []string
+	for _, p := range l.Problems() {
+		var out strings.Builder
+		fmt.Fprintf(&out, "%s %s\n", paint("1;31", "Error:"), paint("1", printable(p.Summary)))
+		if p.At.Filename != "" {
+			fmt.Fprintf(&out, "\n  on %s:\n", printable(p.place()))
+		}
+		if line, ok := sourceLine(l.sources[p.At.Filename], p.At.Start.Line); ok {
+			text, marks := excerpt([]rune(printable(line)), p)
+			gutter := fmt.Sprintf("%4d: ", p.At.Start.Line)
+			fmt.Fprintf(&out, "%s%s\n%*s%s\n", gutter, text, len(gutter), "", paint("31", marks))
+		}
+		if p.Detail != "" {
+			detail := printable(shorten(p.Detail))
+			if width > 0 {
+				detail = wordwrap.WrapString(detail, uint(width))
+			}
+			fmt.Fprintf(&out, "\n%s\n", detail)
+		}
+		parts = append(parts, out.String())
+	}
+	if l.dropped {
+		parts = append(parts, fmt.Sprintf("There are more errors; these are the first %d.\n", maxProblems))
+	}
+	return strings.Join(parts, "\n")
+}
+
+func (p Problem) place() string {
+	place := p.At.Filename
+	if p.At.Start.Line > 0 {
+		place += fmt.Sprintf(" line %d", p.At.Start.Line)
+	}
+	if p.Within != "" {
+		place += ", in " + p.Within
+	}
+	return place
+}
+
+func sourceLine(source []byte, number int) (string, bool) {
+	for line := range bytes.Lines(source) {
+		if number--; number == 0 {
+			return strings.TrimSuffix(string(line), "\n"), true
+		}
+	}
+	return "", false
+}
+
+// excerpt cuts a long line down to the problem's surroundings, and underlines the problem.
+func excerpt(line []rune, p Problem) (text, marks string) {
+	const widest, lead = 160, 40
+	start, end := min(max(p.At.Start.Column-1, 0), len(line)), len(line)
+	if p.At.End.Line == p.At.Start.Line {
+		end = min(p.At.End.Column-1, end)
+	}
+	if cut := start - lead; len(line) > widest && cut > 0 {
+		line, start, end = line[cut:], lead, end-cut
+		line[0] = '…'
+	}
+	if len(line) > widest {
+		line, end = append(line[:widest], '…'), min(end, widest)
+	}
+	return string(line), strings.Repeat(" ", start) + strings.Repeat("^", max(end-start, 1))
+}
+
+// shorten drops the middle of a detail that quotes a huge value; the fix is at its end.
+func shorten(detail string) string {
+	const keep = 600
+	if len(detail) <= 2*keep {
+		return detail
+	}
+	return strings.ToValidUTF8(detail[:keep]+"…"+detail[len(detail)-keep:], "")
+}
+
+// newSanitizer returns a function that hides credentials in URLs, which would otherwise reach CI logs,
+// and characters that a terminal obeys. It keeps the number of characters, so columns stay true.
+func newSanitizer() func(string) string {
+	credential := regexp.MustCompile(`(?i)https?://([^/\s"]+)@|://([^/\s"@]*:[^/\s"]*)@`)
+	return func(text string) string {
+		text = credential.ReplaceAllStringFunc(text, func(match string) string {
+			scheme, user, _ := strings.Cut(match, "://")
+			return scheme + "://" + strings.Repeat("*", utf8.RuneCountInString(user)-1) + "@"
+		})
+		return strings.Map(func(r rune) rune {
+			switch {
+			case r == '\t':
+				return ' '
+			case r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
+				return unicode.ReplacementChar
+			}
+			return r
+		}, text)
+	}
+}

@@ -1,0 +1,158 @@
+package expr
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"acq/kits/suggest"
+	"acq/spec/funcs"
+)
+
+// provide makes the function that call names available. One that does not exist is an error
+// even where it is never reached, and then yields an unknown value.
+func (s Scope) provide(call *hclsyntax.FunctionCallExpr) {
+	if _, ok := s.functions[call.Name]; ok {
+		return
+	}
+	table := funcs.Table()
+	if found, ok := table[call.Name]; ok {
+		s.functions[call.Name] = s.meter.guard(call.Name, found)
+		return
+	}
+	hint := suggest.Hint(call.Name, slices.Collect(maps.Keys(table)))
+	if funcs.Impure(call.Name) {
+		hint = "Its result would depend on more than this file. To give a kit a file, use source in a file block; for other values, use a variable."
+	}
+	s.Errorf(call.NameRange, "Call to unknown function", "There is no function named %q. %s", call.Name, hint)
+	s.functions[call.Name] = function.New(&function.Spec{
+		VarParam: &function.Parameter{Type: cty.DynamicPseudoType, AllowNull: true},
+		Type:     function.StaticReturnType(cty.DynamicPseudoType),
+		Impl:     func([]cty.Value, cty.Type) (cty.Value, error) { return cty.DynamicVal, nil },
+	})
+}
+
+// guard charges for a function's result, and beforehand for the work that its arguments ask for.
+func (m *meter) guard(name string, inner function.Function) function.Function {
+	if name == "try" || name == "can" {
+		return inner
+	}
+	open := func(parameter function.Parameter) function.Parameter {
+		parameter.AllowUnknown, parameter.AllowDynamicType, parameter.AllowMarked = true, true, true
+		return parameter
+	}
+	spec := &function.Spec{
+		Type: function.StaticReturnType(cty.DynamicPseudoType),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			if !m.spend(elementBytes + foreseenCost(name, args)) {
+				return cty.DynamicVal, nil
+			}
+			result, err := inner.Call(args)
+			if err == nil {
+				m.charge(result, building, 0)
+			}
+			if m.exhausted() {
+				return cty.DynamicVal, nil
+			}
+			return result, err
+		},
+	}
+	for _, parameter := range inner.Params() {
+		spec.Params = append(spec.Params, open(parameter))
+	}
+	if rest := inner.VarParam(); rest != nil {
+		spec.VarParam = new(open(*rest))
+	}
+	return function.New(spec)
+}
+
+// foreseenCost bounds the functions whose work can be far larger than their arguments.
+func foreseenCost(name string, args []cty.Value) float64 {
+	switch name {
+	case "setproduct":
+		product := float64(elementBytes * len(args))
+		for _, arg := range args {
+			product *= count(arg)
+		}
+		return product
+	case "distinct":
+		return count(args[0]) * count(args[0]) * 8
+	case "indent":
+		if args[0].IsKnown() {
+			spaces, _ := args[0].AsBigFloat().Float64()
+			return spaces * float64(1+strings.Count(text(args[1]), "\n"))
+		}
+	case "join":
+		items := 0.0
+		for _, list := range args[1:] {
+			items += count(list)
+		}
+		return items * size(args[0])
+	case "replace":
+		return (1 + matches(args[0], args[1])) * size(args[2])
+	case "split":
+		return elementBytes * float64(strings.Count(text(args[1]), text(args[0])))
+	case "regex", "regexall":
+		return (elementBytes + size(args[0])) * size(args[1]) / reading
+	case "jsondecode", "csvdecode":
+		return size(args[0]) * elementBytes / 2
+	case "parseint", "tonumber":
+		return size(args[0]) * size(args[0])
+	case "format", "formatlist":
+		return formatCost(name, args)
+	}
+	return 0
+}
+
+// formatCost assumes that each verb prints the largest argument, at the greatest width that is asked for.
+func formatCost(name string, args []cty.Value) float64 {
+	rows, largest := 1.0, 0.0
+	for _, arg := range args[1:] {
+		var one meter
+		one.charge(arg, building, 0)
+		each := float64(one.spent)
+		if name == "formatlist" && count(arg) > 0 {
+			rows, each = max(rows, count(arg)), each/count(arg)
+		}
+		largest = max(largest, each)
+	}
+	cost := size(args[0])
+	for _, verb := range strings.Split(text(args[0]), "%")[1:] {
+		flags := verb[:len(verb)-len(strings.TrimLeft(verb, "0123456789#+-. []"))]
+		for digits := range strings.FieldsFuncSeq(flags, func(r rune) bool { return r < '0' || r > '9' }) {
+			width, _ := strconv.ParseFloat(digits, 64)
+			cost += math.Min(width, budgetBytes)
+		}
+		cost += largest / 2
+	}
+	return rows * cost
+}
+
+func matches(subject, pattern cty.Value) float64 {
+	if strings.HasPrefix(text(pattern), "/") {
+		return size(subject)
+	}
+	return float64(strings.Count(text(subject), text(pattern)))
+}
+
+func text(value cty.Value) string {
+	if value.Type() != cty.String || !value.IsKnown() || value.IsNull() {
+		return ""
+	}
+	return value.AsString()
+}
+
+func size(value cty.Value) float64 { return float64(len(text(value))) }
+
+func count(value cty.Value) float64 {
+	if !value.IsKnown() || value.IsNull() || !value.CanIterateElements() {
+		return 0
+	}
+	return float64(value.LengthInt())
+}

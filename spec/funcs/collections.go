@@ -1,0 +1,129 @@
+package funcs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+)
+
+func anyValues() *function.Parameter {
+	return &function.Parameter{Name: "values", Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true}
+}
+
+func length() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		switch {
+		case args[0].Type() == cty.String:
+			return stdlib.Strlen(args[0])
+		case args[0].CanIterateElements():
+			return cty.NumberIntVal(int64(args[0].LengthInt())), nil
+		}
+		return cty.NilVal, errors.New("only a string, a list or a map has a length")
+	}, nil, cty.DynamicPseudoType)
+}
+
+func lookup() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		switch kind, key := args[0].Type(), args[1].AsString(); {
+		case len(args) > 3 || !kind.IsObjectType() && !kind.IsMapType():
+			return cty.NilVal, errors.New("it takes a map, a key and a default")
+		case kind.IsObjectType() && kind.HasAttribute(key):
+			return args[0].GetAttr(key), nil
+		case kind.IsMapType() && args[0].HasIndex(args[1]).True():
+			return args[0].Index(args[1]), nil
+		case len(args) == 3:
+			return args[2], nil
+		default:
+			return cty.NilVal, fmt.Errorf("the map has no key %q, and no default is given", key)
+		}
+	}, anyValues(), cty.DynamicPseudoType, cty.String)
+}
+
+// coalesce skips empty strings as well as nulls.
+func coalesce() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		for _, arg := range args {
+			if !arg.IsNull() && !arg.RawEquals(cty.StringVal("")) {
+				return arg, nil
+			}
+		}
+		return cty.NilVal, errors.New("every argument is null or empty")
+	}, anyValues())
+}
+
+// onList defines a function whose first argument is a list or a set.
+func onList(body func(items, others []cty.Value) (cty.Value, error), kinds ...cty.Type) function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		if kind := args[0].Type(); !kind.IsListType() && !kind.IsTupleType() && !kind.IsSetType() {
+			return cty.NilVal, function.NewArgErrorf(0, "a list is required")
+		}
+		return body(args[0].AsValueSlice(), args[1:])
+	}, nil, kinds...)
+}
+
+func index() function.Function {
+	return onList(func(items, others []cty.Value) (cty.Value, error) {
+		at := slices.IndexFunc(items, func(item cty.Value) bool { return item.Equals(others[0]).True() })
+		if at < 0 {
+			return cty.NilVal, errors.New("the list does not hold this value")
+		}
+		return cty.NumberIntVal(int64(at)), nil
+	}, cty.DynamicPseudoType, cty.DynamicPseudoType)
+}
+
+func one() function.Function {
+	return onList(func(items, _ []cty.Value) (cty.Value, error) {
+		if len(items) > 1 {
+			return cty.NilVal, errors.New("the list has more than one item")
+		}
+		return append(items, cty.NullVal(cty.DynamicPseudoType))[0], nil
+	}, cty.DynamicPseudoType)
+}
+
+func sum() function.Function {
+	return onList(func(items, _ []cty.Value) (cty.Value, error) {
+		if len(items) == 0 || slices.ContainsFunc(items, cty.Value.IsNull) {
+			return cty.NilVal, errors.New("it takes one number or more, and no null")
+		}
+		total := cty.Zero
+		for _, item := range items {
+			total = total.Add(item)
+		}
+		return total, nil
+	}, cty.List(cty.Number))
+}
+
+// boolFold yields decisive if any item is, and otherwise its opposite. A null counts as false.
+func boolFold(decisive bool) function.Function {
+	return onList(func(items, _ []cty.Value) (cty.Value, error) {
+		found := slices.ContainsFunc(items, func(item cty.Value) bool { return item.RawEquals(cty.True) == decisive })
+		return cty.BoolVal(found == decisive), nil
+	}, cty.List(cty.Bool))
+}
+
+func transpose() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		keys := map[string][]cty.Value{}
+		for entries := args[0].ElementIterator(); entries.Next(); {
+			key, list := entries.Element()
+			if list.IsNull() || slices.ContainsFunc(list.AsValueSlice(), cty.Value.IsNull) {
+				return cty.NilVal, errors.New("the map holds a null")
+			}
+			for _, item := range list.AsValueSlice() {
+				keys[item.AsString()] = append(keys[item.AsString()], key)
+			}
+		}
+		if len(keys) == 0 {
+			return cty.MapValEmpty(cty.List(cty.String)), nil
+		}
+		lists := make(map[string]cty.Value, len(keys))
+		for item, found := range keys {
+			lists[item] = cty.ListVal(found)
+		}
+		return cty.MapVal(lists), nil
+	}, nil, cty.Map(cty.List(cty.String)))
+}

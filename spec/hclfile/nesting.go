@@ -1,0 +1,189 @@
+package hclfile
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"acq/kits/textfile"
+)
+
+// maxOperators bounds a chain such as !!!…x or 1+1+…, each link of which nests in the syntax tree.
+const maxOperators = 4096
+
+// A level is an open bracket, string, heredoc or template directive.
+type level struct {
+	// template is set inside a string or heredoc; marker is the line that ends a heredoc.
+	template bool
+	marker   string
+	// directives counts a template's open %{if} and %{for}.
+	directives int
+	operators  int
+}
+
+type nestingScanner struct {
+	text             []byte
+	at               int
+	levels           []level
+	depth, operators int
+}
+
+// checkNesting refuses text that nests too deeply. It runs before HCL's own lexer and parser,
+// which take a hundred bytes for each bracket and recurse without a bound.
+func checkNesting(text []byte) (hcl.Pos, error) {
+	s := nestingScanner{text: text, levels: make([]level, 1, 8)}
+	for s.at < len(text) {
+		start := s.at
+		if top := &s.levels[len(s.levels)-1]; top.template {
+			s.stepTemplate(top)
+		} else {
+			s.stepCode(top)
+		}
+		if s.depth > textfile.MaxDepth {
+			return position(text, start), fmt.Errorf("the limit on nesting is %d levels; move the inner part to a local value", textfile.MaxDepth)
+		}
+		if s.operators > maxOperators {
+			return position(text, start), fmt.Errorf("the limit on one expression is %d operators; split it into local values", maxOperators)
+		}
+	}
+	return hcl.Pos{}, nil
+}
+
+func position(text []byte, offset int) hcl.Pos {
+	lineStart := bytes.LastIndexByte(text[:offset], '\n') + 1
+	return hcl.Pos{Line: 1 + bytes.Count(text[:offset], []byte("\n")), Column: 1 + utf8.RuneCount(text[lineStart:offset]), Byte: offset}
+}
+
+func (s *nestingScanner) stepCode(top *level) {
+	c := s.text[s.at]
+	switch {
+	case c == ' ' || c == '\n':
+		s.at++
+	case isWordStart(c):
+		s.word()
+	case c == '#' || s.take("//"):
+		s.skipPast("\n")
+	case s.take("/*"):
+		s.skipPast("*/")
+	case s.take("<<"):
+		s.take("-")
+		if marker := s.word(); marker != "" && s.at < len(s.text) && s.text[s.at] == '\n' {
+			s.push(level{template: true, marker: marker})
+		} else {
+			s.countOperator(top)
+		}
+	case s.take("=="), s.take("!="), s.take("<="), s.take(">="):
+		s.countOperator(top)
+	default:
+		s.at++
+		s.punctuation(c, top)
+	}
+}
+
+func (s *nestingScanner) punctuation(c byte, top *level) {
+	switch c {
+	case '"':
+		s.push(level{template: true})
+	case '[':
+		s.countOperator(top)
+		s.push(level{})
+	case '(', '{':
+		s.push(level{})
+	case ']', ')', '}':
+		s.pop()
+	case ',', '=':
+		s.operators -= top.operators
+		top.operators = 0
+	case '!', '-', '+', '*', '/', '%', '?', '&', '|', '<', '>':
+		s.countOperator(top)
+	}
+}
+
+func (s *nestingScanner) stepTemplate(top *level) {
+	heredoc := top.marker != ""
+	switch c := s.text[s.at]; {
+	case c == '\n' && heredoc:
+		s.at++
+		if line, _, _ := bytes.Cut(s.text[s.at:], []byte("\n")); string(bytes.TrimSpace(line)) == top.marker {
+			s.at += len(line)
+			s.pop()
+		}
+	case c == '"' && !heredoc:
+		s.at++
+		s.pop()
+	case c == '\\' && !heredoc:
+		s.at += 2
+	case c != '$' && c != '%':
+		s.at++
+	case s.take("$${"), s.take("%%{"):
+	case s.take("${"):
+		s.push(level{})
+	case s.take("%{"):
+		s.directive(top)
+		s.push(level{})
+	default:
+		s.at++
+	}
+}
+
+func (s *nestingScanner) directive(template *level) {
+	s.at = len(s.text) - len(bytes.TrimLeft(s.text[s.at:], "~ \t\n"))
+	switch keyword := s.word(); {
+	case keyword == "else":
+	case !strings.HasPrefix(keyword, "end"):
+		template.directives++
+		s.depth++
+	case template.directives > 0:
+		template.directives--
+		s.depth--
+	}
+}
+
+func (s *nestingScanner) countOperator(top *level) {
+	top.operators++
+	s.operators++
+}
+
+func (s *nestingScanner) push(l level) {
+	s.levels = append(s.levels, l)
+	s.depth++
+}
+
+func (s *nestingScanner) pop() {
+	if last := len(s.levels) - 1; last > 0 {
+		s.depth -= 1 + s.levels[last].directives
+		s.operators -= s.levels[last].operators
+		s.levels = s.levels[:last]
+	}
+}
+
+func (s *nestingScanner) take(prefix string) bool {
+	found := len(s.text)-s.at >= len(prefix) && string(s.text[s.at:s.at+len(prefix)]) == prefix
+	if found {
+		s.at += len(prefix)
+	}
+	return found
+}
+
+func (s *nestingScanner) skipPast(end string) {
+	_, rest, _ := bytes.Cut(s.text[s.at:], []byte(end))
+	s.at = len(s.text) - len(rest)
+}
+
+func (s *nestingScanner) word() string {
+	start := s.at
+	for ; s.at < len(s.text); s.at++ {
+		c := s.text[s.at]
+		if continues := s.at > start && (c == '-' || '0' <= c && c <= '9'); !continues && !isWordStart(c) {
+			break
+		}
+	}
+	return string(s.text[start:s.at])
+}
+
+func isWordStart(c byte) bool {
+	return c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c >= utf8.RuneSelf
+}
