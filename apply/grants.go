@@ -4,20 +4,41 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"acq/plan"
 	"acq/spec"
+	"acq/spec/hostpath"
 	"acq/spec/project"
 )
+
+// GrantScope names a project in the store of grants: by its place in the main checkout, so that worktrees share them.
+func GrantScope(dir string) string {
+	top := dir
+	for ; top != filepath.Dir(top); top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			break
+		}
+	}
+	common := hostpath.GitDir(top)
+	if common == "" {
+		return dir
+	}
+	if filepath.Base(common) == ".git" {
+		common = filepath.Dir(common)
+	}
+	return filepath.Join(common, strings.TrimPrefix(dir, top))
+}
 
 // MissingGrants returns those of needed that the user has not given for a project, once each.
 func (e *Engine) MissingGrants(dir string, needed []spec.Grant) ([]spec.Grant, error) {
 	if len(needed) == 0 {
 		return nil, nil
 	}
-	given, err := e.State.Grants(project.GrantScope(dir))
+	given, err := e.State.Grants(GrantScope(dir))
 	return spec.SortGrants(slices.DeleteFunc(needed, func(g spec.Grant) bool { return slices.Contains(given, g) })), err
 }
 
@@ -43,7 +64,7 @@ func (p *Plan) Grant(ctx context.Context) error {
 	if len(p.Grants) == 0 {
 		return nil
 	}
-	err := p.engine.State.ChangeGrants(ctx, project.GrantScope(p.request.Project), p.Grants, nil)
+	err := p.engine.State.ChangeGrants(ctx, GrantScope(p.request.Project), p.Grants, nil)
 	if err == nil {
 		p.Grants = nil
 	}

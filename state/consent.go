@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -48,10 +47,7 @@ func (s Store) ChangeGrants(ctx context.Context, scope string, give, revoke []sp
 		return err
 	}
 	grants = slices.DeleteFunc(append(grants, give...), func(g spec.Grant) bool { return slices.Contains(revoke, g) })
-	slices.SortFunc(grants, func(a, b spec.Grant) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
-	})
-	return jsonfile.Write(s.grantsFile(scope), grantsFile{consentFormat, scope, slices.Compact(grants)})
+	return jsonfile.Write(s.grantsFile(scope), grantsFile{consentFormat, scope, spec.SortGrants(grants)})
 }
 
 type pinsFile struct {

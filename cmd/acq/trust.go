@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"acq/apply"
 	"acq/cmd/view"
 	"acq/spec"
-	"acq/spec/project"
 	"acq/state"
 )
 
@@ -39,7 +39,7 @@ func (a *app) trustCommand() *cobra.Command {
 		}
 		scope := state.Machine
 		if !*tunnel {
-			scope = project.GrantScope(dir)
+			scope = apply.GrantScope(dir)
 		}
 		given, err := engine.State.Grants(scope)
 		switch {
@@ -69,7 +69,7 @@ func (a *app) trustFile(ctx context.Context, flags *fileFlags, asJSON bool) erro
 		grants, err = engine.MissingGrants(file.Dir, grants)
 	}
 	if err == nil && len(grants) > 0 {
-		err = engine.State.ChangeGrants(ctx, project.GrantScope(file.Dir), grants, nil)
+		err = engine.State.ChangeGrants(ctx, apply.GrantScope(file.Dir), grants, nil)
 	}
 	if err != nil {
 		return err

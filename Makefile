@@ -1,0 +1,26 @@
+# One static binary: a sandbox runs acq itself as its first process.
+export CGO_ENABLED = 0
+
+.PHONY: build test demo lint cross bench
+
+build:
+	go build -trimpath -ldflags '-s -w' -o bin/acq ./cmd/acq
+
+test:
+	go test -timeout 20m ./...
+
+demo: build
+	examples/hello/demo.sh "$(CURDIR)/bin/acq"
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=linux GOARCH=arm64 go build ./...
+
+bench: build
+	go run ./testdata/bench/engine -acq bin/acq
+	go run ./testdata/bench/network -acq bin/acq

@@ -1,0 +1,132 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"acq/kits"
+)
+
+// scriptCommands are what the scenarios have beside testscript's own.
+func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
+	commands := map[string]func(*testscript.TestScript, bool, []string){}
+	for name, run := range map[string]func(*testscript.TestScript, []string){
+		"exits": exits, "settled": settled, "replace": replace, "eventually": eventually,
+		"capture": capture, "port": port, "serve": serve, "crash": crash,
+	} {
+		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
+			if negated {
+				ts.Fatalf("%s cannot be negated", name)
+			}
+			run(ts, args)
+		}
+	}
+	return commands
+}
+
+// exits STATUS COMMAND… runs a command that must end with exactly that status.
+func exits(ts *testscript.TestScript, args []string) {
+	var failure *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &failure) || strconv.Itoa(failure.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+}
+
+// settled [FLAG…] requires an empty plan.
+func settled(ts *testscript.TestScript, args []string) {
+	if err := ts.Exec("acq", append([]string{"plan", "--detailed-exitcode"}, args...)...); err != nil || !strings.HasSuffix(ts.ReadFile("stdout"), "No changes.\n") {
+		ts.Fatalf("the plan is not empty: %v", err)
+	}
+}
+
+// replace FILE OLD NEW edits a file.
+func replace(ts *testscript.TestScript, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[1]) {
+		ts.Fatalf("%s lacks %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o644))
+}
+
+// eventually COMMAND… repeats a command until it succeeds.
+func eventually(ts *testscript.TestScript, args []string) {
+	for deadline := time.Now().Add(30 * time.Second); ts.Exec(args[0], args[1:]...) != nil; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			ts.Fatalf("it never succeeded")
+		}
+	}
+}
+
+// capture VARIABLE keeps the last command's output.
+func capture(ts *testscript.TestScript, args []string) {
+	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
+}
+
+// port VARIABLE SANDBOX keeps the host's end of a sandbox's first port.
+func port(ts *testscript.TestScript, args []string) {
+	ts.Check(ts.Exec("acq", "ports", args[1], "--json"))
+	var ports []kits.Port
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &ports))
+	ts.Setenv(args[0], strconv.Itoa(int(ports[0].Host)))
+}
+
+// serve VARIABLE [tls | unix ADDRESS] starts a server on the host, and keeps its port. It answers with
+// the request's Authorization, and also writes that to $HOME/VARIABLE.seen. With tls, the host trusts it as 127.0.0.1 and example.com.
+func serve(ts *testscript.TestScript, args []string) {
+	seen := filepath.Join(ts.Getenv("HOME"), args[0]+".seen")
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := os.WriteFile(seen, []byte(r.Header.Get("Authorization")+"\n"), 0o644); err != nil {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_, _ = io.WriteString(w, "the host answers "+r.Header.Get("Authorization")+"\n")
+	}))
+	ts.Setenv(args[0], strconv.Itoa(server.Listener.Addr().(*net.TCPAddr).Port))
+	ts.Defer(server.Close)
+	if len(args) == 3 {
+		listener, err := net.Listen("unix", args[2])
+		ts.Check(errors.Join(err, server.Listener.Close()))
+		server.Listener = listener
+	}
+	if len(args) != 2 {
+		server.Start()
+		return
+	}
+	server.StartTLS()
+	roots := filepath.Join(ts.Getenv("HOME"), "roots.pem")
+	ts.Check(os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o644))
+	ts.Setenv("SSL_CERT_FILE", roots)
+}
+
+// crash kills the script's supervisors as a power cut would, and waits until their guests are gone.
+func crash(ts *testscript.TestScript, _ []string) {
+	locks, err := filepath.Glob(ts.Getenv("DATA") + "/local/instances/*/lock")
+	ts.Check(err)
+	for _, path := range locks {
+		lock, err := os.Open(path)
+		ts.Check(err)
+		holder := syscall.Flock_t{Type: syscall.F_WRLCK, Start: 1, Len: 1}
+		ts.Check(syscall.FcntlFlock(lock.Fd(), syscall.F_GETLK, &holder))
+		if holder.Type != syscall.F_UNLCK {
+			ts.Check(syscall.Kill(int(holder.Pid), syscall.SIGKILL))
+		}
+		ts.Check(errors.Join(syscall.FcntlFlock(lock.Fd(), syscall.F_SETLKW, &syscall.Flock_t{Type: syscall.F_RDLCK}), lock.Close()))
+		fmt.Fprintln(ts.Stdout(), "killed", holder.Pid)
+	}
+}

@@ -1,0 +1,111 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"acq/drivers"
+	"acq/drivers/local"
+)
+
+func TestMain(m *testing.M) {
+	local.Main()
+	testscript.Main(m, map[string]func(){"acq": main})
+}
+
+const repository = "../.."
+
+// TestScripts runs each scenario against real sandboxes. A script's files are its project.
+func TestScripts(t *testing.T) {
+	top, err := filepath.Abs(repository)
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join(top, "testdata", "script"),
+		RequireExplicitExec: true, RequireUniqueNames: true,
+		Cmds: scriptCommands(),
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, errors.New("unknown condition")
+			}
+			return os.Geteuid() == 0, nil
+		},
+		Setup: func(env *testscript.Env) error {
+			// Outside the project, since a workspace may not hold acq's own folders.
+			home, err := os.MkdirTemp("", "acq-home-")
+			if err != nil {
+				return err
+			}
+			for name, value := range map[string]string{
+				"HOME": home, "STATE": home + "/.local/state/acq", "DATA": home + "/.local/share/acq", "REPOSITORY": top,
+				"GIT_CONFIG_NOSYSTEM": "1", "DBUS_SESSION_BUS_ADDRESS": "unix:path=" + home + "/no-keyring",
+			} {
+				env.Setenv(name, value)
+			}
+			env.Defer(func() {
+				if err := errors.Join(removeSandboxes(home+"/.local/share/acq/local"), os.RemoveAll(home)); err != nil {
+					t.Error(err)
+				}
+			})
+			return os.WriteFile(home+"/.gitconfig", []byte("[user]\n\tname = Test\n\temail = test@example.org\n[init]\n\tdefaultBranch = main\n"), 0o644)
+		},
+	})
+}
+
+func removeSandboxes(dir string) error {
+	driver, err := local.New(local.Options{Dir: dir})
+	if err != nil {
+		return err
+	}
+	instances, _ := os.ReadDir(dir + "/instances")
+	for _, instance := range instances {
+		err = errors.Join(err, driver.Remove(context.Background(), drivers.Ref{Name: instance.Name()}))
+	}
+	storages, _ := os.ReadDir(dir + "/storage")
+	for _, storage := range storages {
+		err = errors.Join(err, driver.RemoveStorage(context.Background(), storage.Name()))
+	}
+	return err
+}
+
+// TestAsAnOrdinaryUser runs the scenarios again without root, which takes another path through the driver.
+func TestAsAnOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("the other tests run as an ordinary user already")
+	}
+	const nobody = 65534
+	top, err := os.MkdirTemp("", "acq-user-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(top)
+	program, err := os.ReadFile("/proc/self/exe")
+	if err == nil {
+		err = errors.Join(os.Chmod(top, 0o755), os.MkdirAll(top+"/cmd/acq", 0o755), os.WriteFile(top+"/acq.test", program, 0o755))
+	}
+	for _, dir := range []string{"testdata", "examples"} {
+		err = errors.Join(err, os.CopyFS(filepath.Join(top, dir), os.DirFS(filepath.Join(repository, dir))))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	again := exec.CommandContext(t.Context(), top+"/acq.test", "-test.run", "^TestScripts$")
+	again.Dir = top + "/cmd/acq"
+	again.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GOTMPDIR=") })
+	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if output, err := again.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
