@@ -42,6 +42,14 @@ func CheckArg(text string) error {
 	return nil
 }
 
+// CheckArgv refuses a command that names no program.
+func CheckArgv(argv []string) error {
+	if len(argv) == 0 || strings.TrimSpace(argv[0]) == "" {
+		return errors.New(`a command needs a program to run, as in ["sh", "-c", "make test"]`)
+	}
+	return nil
+}
+
 // CheckPortName refuses a name that is awkward in a listing or on a command line.
 func CheckPortName(name string) error {
 	if name == "" || len(name) > 64 || strings.Trim(name, letters+digits+"._-") != "" {
@@ -89,6 +97,15 @@ func ParseMode(text string) (uint32, error) {
 		return 0, fmt.Errorf("%q is not a file mode; write octal permissions from \"0000\" to \"0777\", such as \"0644\"", text)
 	}
 	return uint32(mode), nil
+}
+
+// ParseUnquotedMode is [ParseMode] for a bare number, which is octal only if it starts with 0:
+// 420 is also how tools write 0644.
+func ParseUnquotedMode(text string) (uint32, error) {
+	if !strings.HasPrefix(text, "0") {
+		return 0, fmt.Errorf("the mode %s could be octal or decimal; write octal permissions in quotes, such as \"0644\"", text)
+	}
+	return ParseMode(text)
 }
 
 // ParseUser reads an account's name or number.

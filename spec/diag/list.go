@@ -39,12 +39,15 @@ func (l *List) AddSource(filename string, text []byte) {
 	l.sources[filename] = text
 }
 
+// Text returns what is written in a range.
+func (l *List) Text(at hcl.Range) string { return string(at.SliceBytes(l.sources[at.Filename])) }
+
 // Add records a problem once, however many instances of a block have it.
 func (l *List) Add(p Problem) {
 	p.Detail = strings.TrimSpace(p.Detail)
 	switch {
-	case slices.ContainsFunc(l.problems, func(q Problem) bool { return q.At == p.At && q.Summary == p.Summary && q.Detail == p.Detail }):
-	case l.Full():
+	case l.dropped, slices.ContainsFunc(l.problems, func(q Problem) bool { return q.At == p.At && q.Summary == p.Summary && q.Detail == p.Detail }):
+	case len(l.problems) == maxProblems:
 		l.dropped = true
 	default:
 		l.problems = append(l.problems, p)
@@ -67,8 +70,11 @@ func (l *List) AddHCL(diagnostics hcl.Diagnostics, within string) {
 	}
 }
 
-// Full reports that further problems will not be shown, so that looking for hints is wasted.
-func (l *List) Full() bool { return len(l.problems) >= maxProblems }
+// Flooded reports that problems are being dropped.
+func (l *List) Flooded() bool { return l.dropped }
+
+// Len counts the problems.
+func (l *List) Len() int { return len(l.problems) }
 
 // Err returns the list as an error, or nil when it is empty.
 func (l *List) Err() error {

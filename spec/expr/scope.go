@@ -132,3 +132,6 @@ func (s Scope) prepare(expression hclsyntax.Expression) {
 		s.meter.instrument(node)
 	}
 }
+
+// Flooded reports that further errors will not be shown, so that working out a hint is wasted.
+func (s Scope) Flooded() bool { return s.problems.Flooded() }

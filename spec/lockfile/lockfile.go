@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"acq/kits/gitkit"
 	"acq/kits/netrule"
 	"acq/spec"
 	"acq/spec/blocks"
@@ -28,27 +29,20 @@ const FormatVersion = 1
 // A Lock is a set of pins.
 type Lock struct {
 	// Kits are keyed by canonical source, so that renaming a kit keeps its pin.
-	Kits  map[string]Kit
+	Kits  map[string]gitkit.Pin
 	Tiers map[spec.Tier][]netrule.Rule
 }
 
-// A Kit pins a git kit.
-type Kit struct {
-	Commit string
-	// Hash is the "h1:" hash of the kit's folder.
-	Hash string
-}
-
 // New returns a lock without pins.
-func New() Lock { return Lock{Kits: map[string]Kit{}, Tiers: map[spec.Tier][]netrule.Rule{}} }
+func New() Lock { return Lock{Kits: map[string]gitkit.Pin{}, Tiers: map[spec.Tier][]netrule.Rule{}} }
 
 // Empty reports whether nothing is pinned.
 func (l Lock) Empty() bool { return len(l.Kits)+len(l.Tiers) == 0 }
 
 // Parse reads a lockfile, and reports whether it is sound.
 func Parse(filename string, raw []byte, problems *diag.List) (Lock, bool) {
-	lock, before := New(), len(problems.Problems())
-	sound := func() bool { return !problems.Full() && len(problems.Problems()) == before }
+	lock, before := New(), problems.Len()
+	sound := func() bool { return !problems.Flooded() && problems.Len() == before }
 	file := hclfile.Parse(filename, raw, problems)
 	if !sound() {
 		return lock, false
@@ -68,7 +62,7 @@ func Parse(filename string, raw []byte, problems *diag.List) (Lock, bool) {
 	for _, block := range root.Of("kit") {
 		commit, _ := expr.Parse(scope.Get(block, "commit"), parseCommit)
 		hash, _ := expr.Parse(scope.Get(block, "hash"), parseHash)
-		lock.Kits[block.Label] = Kit{commit, hash}
+		lock.Kits[block.Label] = gitkit.Pin{Commit: commit, Hash: hash}
 	}
 	for _, block := range root.Of("tier") {
 		if spec.Tier(block.Label) != spec.Balanced {

@@ -1,0 +1,142 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"acq/kits"
+	"acq/kits/gitkit"
+	"acq/kits/hybrid"
+	"acq/spec"
+	"acq/spec/blocks"
+	"acq/spec/diag"
+	"acq/spec/expr"
+)
+
+// A kit is a kit block and what has been read of it.
+type kit struct {
+	kits.Kit
+	block *blocks.Block
+	scope expr.Scope
+
+	// source is the attribute. For a git kit, remote is its meaning; for a local one, folder.
+	source expr.Value
+	remote gitkit.Source
+	folder string
+
+	// ownName and tier are from its spec.yaml.
+	ownName string
+	tier    spec.Tier
+	// notes and grants go to each sandbox that lists the kit.
+	notes  []string
+	grants []spec.Grant
+}
+
+// declareKits works out where each kit comes from, and reads nothing.
+func (l *loader) declareKits() {
+	l.kits = map[string]*kit{}
+	for _, block := range l.root.Of("kit") {
+		k := &kit{Kit: kits.Kit{Name: block.Label}, block: block, scope: l.scope.In(block.String())}
+		l.kits[k.Name] = k
+		k.source = k.scope.Get(block, "source")
+		if text, ok := k.source.Text(); ok {
+			k.source.Fail(l.locate(k, text))
+		}
+	}
+}
+
+func (l *loader) locate(k *kit, source string) (err error) {
+	switch {
+	case len(k.block.Attributes) > 1 || len(k.block.Children) > 0:
+		return errors.New("a kit with a source has nothing else in its block; put what you add in a second kit, and list that one after it")
+	case strings.HasPrefix(source, gitkit.Prefix):
+		k.remote, err = gitkit.ParseSource(source)
+	case strings.HasPrefix(source, "catalog:"):
+		err = errors.New("this version of acq does not support catalog: sources; name a git repository or a folder")
+	case strings.Contains(source, "://") || strings.HasPrefix(source, "git@"):
+		err = errors.New(`a remote kit's source starts with git+https:// or git+ssh://, as in "git+https://example.org/team/kits.git#ref=v2&dir=node"`)
+	default:
+		k.folder, err = l.host.folder(source)
+	}
+	return err
+}
+
+// readKits reads the inline and local kits. Git kits wait for their pins.
+func (l *loader) readKits() {
+	l.declareKits()
+	for _, label := range l.root.Labels("kit") {
+		switch k := l.kits[label]; {
+		case k.source.Raw.IsNull():
+			l.readInline(k)
+		case k.folder != "":
+			l.readLocal(k)
+		}
+	}
+}
+
+func (l *loader) readLocal(k *kit) {
+	root, err := os.OpenRoot(k.folder)
+	if k.source.Fail(err) {
+		return
+	}
+	defer root.Close()
+	l.noteRead(k, k.folder)
+	l.readFolder(k, root.FS(), l.host.display(k.folder)+"/"+hybrid.SpecName)
+}
+
+// readFolder fills a kit from its spec.yaml, which errors call filename.
+func (l *loader) readFolder(k *kit, folder fs.FS, filename string) {
+	manifest, err := hybrid.Read(folder, l.contents)
+	if invalid, ok := errors.AsType[*hybrid.Error](err); ok {
+		l.problems.AddSource(filename, invalid.Source)
+		for _, p := range invalid.Problems {
+			at := hcl.Pos{Line: p.Line, Column: p.Column}
+			summary := "Invalid kit"
+			if p.Field != "" {
+				summary += " field " + p.Field
+			}
+			k.scope.Errorf(hcl.Range{Filename: filename, Start: at}, summary, "%s", diag.Sentence(p.Err))
+		}
+	} else if !k.source.Fail(err) {
+		k.ownName, k.tier = manifest.Kit.Name, spec.Tier(manifest.Tier)
+		manifest.Kit.Name, manifest.Kit.Origin = k.Name, k.Origin
+		k.Kit = manifest.Kit
+		for _, note := range manifest.Notes {
+			k.notes = append(k.notes, fmt.Sprintf("kit.%s: %s", k.Name, note))
+		}
+	}
+}
+
+// noteRead asks for a grant if the kit takes content from outside the project.
+func (l *loader) noteRead(k *kit, path string) {
+	if l.host.outside(path) {
+		k.grants = append(k.grants, spec.Grant{Kind: spec.GrantRead, Subject: path})
+	}
+}
+
+// mergedKits is a list of kits, with each shadowed file replaced.
+type mergedKits struct {
+	kits  []kits.Kit
+	notes []string
+	err   error
+}
+
+func (l *loader) mergeKits(listed []*kit) mergedKits {
+	var key strings.Builder
+	var plain []kits.Kit
+	for _, k := range listed {
+		key.WriteString(k.Name + "\n")
+		plain = append(plain, k.Kit)
+	}
+	merged, ok := l.merged[key.String()]
+	if !ok {
+		merged.kits, merged.notes, merged.err = kits.MergeFiles(plain)
+		l.merged[key.String()] = merged
+	}
+	return merged
+}

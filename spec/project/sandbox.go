@@ -1,0 +1,116 @@
+package project
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"acq/kits"
+	"acq/kits/netrule"
+	"acq/spec"
+	"acq/spec/expr"
+)
+
+// signingKit is the kit that turns ssh_agent on by default.
+const signingKit = "git-ssh-sign"
+
+const maxCPUs = 4096
+
+func (l *loader) sandbox(i instance, baseline []netrule.Rule) spec.Sandbox {
+	get := func(name string) expr.Value { return i.scope.Get(i.block, name) }
+	sandbox := spec.Sandbox{Name: i.name, Lifecycle: l.lifecycle(i)}
+	machine := &sandbox.Machine
+
+	agent := get("agent")
+	if name, ok := agent.Text(); ok && name != "shell" {
+		agent.Errorf(`This version of acq does not support the agent %q. Use "shell", and install the agent with a kit.`, name)
+	}
+	sandbox.Driver, _ = expr.Parse(get("driver"), parseWord)
+	isolation, _ := get("isolation").OneOf(string(spec.VM))
+	sandbox.Isolation = spec.Isolation(isolation)
+	machine.Image, _ = expr.Parse(get("image"), parseWord)
+	cpus, _ := get("cpus").Int(1, maxCPUs)
+	machine.CPUs, machine.Memory = int(cpus), readSize(get("memory"))
+	machine.Workspaces, machine.HostPorts, machine.Sockets = l.workspaces(i), i.hostPorts(), l.sockets(i)
+
+	listed := l.listedKits(i)
+	merged := l.mergeKits(listed)
+	i.scope.Fail(i.block.At, "Kits conflict", merged.err)
+	own := l.readShared(i.scope, i.block)
+	shared, shadowed := kits.Merge(merged.kits, own)
+	sandbox.Setup = kits.Setup{Env: shared.Env, Kits: merged.kits}
+	machine.Ports, machine.Volumes = shared.Ports, shared.Volumes
+
+	machine.Secrets = l.listedSecrets(i, own.Env)
+	machine.Network = i.network(baseline, listed, machine.Secrets)
+	var set bool
+	if machine.SSHAgent, set = get("ssh_agent").Bool(); !set {
+		machine.SSHAgent = slices.ContainsFunc(listed, func(k *kit) bool { return k.Name == signingKit || k.ownName == signingKit })
+	}
+	i.checkMounts(*machine)
+
+	sandbox.Notes = slices.Concat(merged.notes, shadowed, networkNotes(machine.Network, listed))
+	for _, secret := range machine.Secrets {
+		if _, ok := shared.Env[secret.Env]; ok {
+			delete(shared.Env, secret.Env)
+			sandbox.Notes = append(sandbox.Notes, fmt.Sprintf("variable %s of a kit is shadowed by secret.%s", secret.Env, secret.Name))
+		}
+	}
+	sandbox.Grants = machine.Grants(l.host.outside)
+	for _, k := range listed {
+		sandbox.Notes, sandbox.Grants = append(sandbox.Notes, k.notes...), append(sandbox.Grants, k.grants...)
+	}
+	return sandbox
+}
+
+func parseWord(text string) (string, error) {
+	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) || text[0] == '-' {
+		return "", fmt.Errorf("%q is not a name; write one word, or leave the argument out for the default", text)
+	}
+	return text, nil
+}
+
+func (l *loader) lifecycle(i instance) spec.Lifecycle {
+	var lifecycle spec.Lifecycle
+	if running, ok := i.scope.Get(i.block, "running").Bool(); running {
+		lifecycle.Running = spec.Always
+	} else if ok {
+		lifecycle.Running = spec.Never
+	}
+	lifecycle.Keep = sortedSet(expr.ParseEach(i.scope.List(i.block, "keep"), kits.GuestPath))
+	for _, block := range i.block.Of("lifecycle") {
+		lifecycle.PreventDestroy, _ = i.scope.Get(block, "prevent_destroy").Bool()
+	}
+	return lifecycle
+}
+
+// listedKits keeps the first mention of each kit, since lists that are joined often repeat one.
+func (l *loader) listedKits(i instance) []*kit {
+	var listed []*kit
+	seen := map[*kit]bool{}
+	for _, item := range i.scope.List(i.block, "kits") {
+		if k, ok := referred(item, "kit", l.kits); ok && !seen[k] {
+			listed, seen[k] = append(listed, k), true
+		}
+	}
+	return listed
+}
+
+func (l *loader) listedSecrets(i instance, env map[string]string) []spec.Secret {
+	byEnv := map[string]spec.Secret{}
+	for _, item := range i.scope.List(i.block, "secrets") {
+		secret, ok := referred(item, "secret", l.secrets)
+		if !ok || secret.Env == "" {
+			continue
+		}
+		if earlier, ok := byEnv[secret.Env]; ok && earlier.Name != secret.Name {
+			item.Errorf("secret.%s and secret.%s both set %s. Give one of them another env.", earlier.Name, secret.Name, secret.Env)
+		} else if _, ok := env[secret.Env]; ok {
+			item.Errorf("secret.%s sets %s, and so does the sandbox's env. Remove it from env, where its value would be committed.", secret.Name, secret.Env)
+		}
+		byEnv[secret.Env] = secret
+	}
+	return slices.SortedFunc(maps.Values(byEnv), func(a, b spec.Secret) int { return strings.Compare(a.Name, b.Name) })
+}

@@ -1,0 +1,98 @@
+package project
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"acq/kits/suggest"
+	"acq/spec/blocks"
+	"acq/spec/hclfile"
+)
+
+const variablePrefix = "ACQ_VAR_"
+
+// An input is a variable's value from outside the file.
+type input struct{ origin, text string }
+
+func (l *loader) variables() map[string]cty.Value {
+	inputs := map[string]input{}
+	for _, entry := range l.options.Environ {
+		if name, text, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variablePrefix) {
+			inputs[name[len(variablePrefix):]] = input{name, text}
+		}
+	}
+	declared := l.root.Labels("variable")
+	for _, name := range slices.Sorted(maps.Keys(l.options.Vars)) {
+		inputs[name] = input{"--var " + name, l.options.Vars[name]}
+		// The environment serves many projects, so only a flag must name a variable of this one.
+		if !slices.Contains(declared, name) {
+			l.scope.Errorf(hcl.Range{}, "Unknown variable", "--var sets %q, which %s does not declare. %s", name, FileName, suggest.Hint(name, declared))
+		}
+	}
+	values := map[string]cty.Value{}
+	for _, block := range l.root.Of("variable") {
+		values[block.Label] = l.variable(block, inputs[block.Label])
+	}
+	return values
+}
+
+func (l *loader) variable(block *blocks.Block, given input) cty.Value {
+	scope := l.scope.In(block.String())
+	scope.Get(block, "description").Text()
+	kind, defaults := cty.DynamicPseudoType, (*typeexpr.Defaults)(nil)
+	if attribute := block.Last("type"); attribute != nil {
+		var diagnostics hcl.Diagnostics
+		kind, defaults, diagnostics = typeexpr.TypeConstraintWithDefaults(attribute.Expr)
+		l.problems.AddHCL(diagnostics, block.String())
+	}
+	conform := func(value cty.Value, at hcl.Range, origin string) cty.Value {
+		if defaults != nil && !value.IsNull() {
+			value = defaults.Apply(value)
+		}
+		converted, err := convert.Convert(value, kind)
+		if err != nil {
+			scope.Errorf(at, "Invalid value for variable", "%s does not fit the type %s: %s.", origin, typeexpr.TypeString(kind), err)
+			return cty.DynamicVal
+		}
+		return converted
+	}
+
+	value := cty.DynamicVal
+	if block.Last("default") != nil {
+		written := scope.Get(block, "default")
+		value = conform(written.Raw, written.At, "The default")
+	} else if given.origin == "" && !l.offline {
+		scope.Errorf(block.At, "No value for variable", "Pass --var %[1]s=…, set %[2]s%[1]s, or give the variable a default.", block.Label, variablePrefix)
+	}
+	switch {
+	case given.origin == "":
+		return value
+	case kind.IsPrimitiveType() || kind == cty.DynamicPseudoType:
+		return conform(cty.StringVal(given.text), block.At, fmt.Sprintf("The value %q from %s", given.text, given.origin))
+	}
+	expression, ok := hclfile.ParseExpression(given.origin, given.text, l.problems)
+	if !ok {
+		return cty.DynamicVal
+	}
+	return conform(scope.Eval(block.Label, expression).Raw, block.At, "The value from "+given.origin)
+}
+
+func (l *loader) validateVariables(values map[string]cty.Value) {
+	for _, block := range l.root.Of("variable") {
+		scope := l.scope.In(block.String())
+		for _, rule := range block.Of("validation") {
+			condition := scope.Get(rule, "condition")
+			message, _ := scope.Get(rule, "error_message").Text()
+			if holds, ok := condition.Bool(); ok && !holds && values[block.Label].IsWhollyKnown() {
+				scope.Errorf(condition.At, "Invalid value for variable", "%s", message)
+			}
+		}
+	}
+}
