@@ -67,6 +67,8 @@ func (a *app) report(err error) {
 	case errors.As(err, &diagnostics):
 		columns, _ := terminalSize(os.Stderr)
 		fmt.Fprint(os.Stderr, diagnostics.Render(bool(color), columns))
+	case errors.Is(err, project.ErrNotFound):
+		view.Error(os.Stderr, color, fmt.Errorf("%w; `acq init` writes one", err))
 	default:
 		view.Error(os.Stderr, color, err)
 	}
