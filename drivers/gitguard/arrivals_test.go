@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"acq/drivers/gitguard"
 )
 
 func TestRedirectionsAreSetAside(t *testing.T) {
@@ -48,8 +50,9 @@ func TestRedirectionsAreSetAside(t *testing.T) {
 }
 
 func TestGuestsOwnRepositoriesWork(t *testing.T) {
-	w := newWorld(t, "").start()
-	w.guest(`git clone -q $TOP/lib a/clone; git init -q b; git worktree add -q tree; git worktree add -q $TOP/scratch
+	w := newWorld(t, "mkdir $TOP/tmp $TOP/guests-tmp").start()
+	w.cover(request{Covers: []gitguard.Cover{{Path: w.top + "/tmp", From: w.top + "/guests-tmp"}}})
+	w.guest(`git clone -q $TOP/lib a/clone; git init -q b; git worktree add -q tree; git worktree add -q $TOP/tmp/scratch
 		for dir in a/clone b tree; do git -C $dir commit -qm work --allow-empty; done
 		git -C b config user.name Sam; git -C b remote add origin $TOP/lib; git -C b fetch -q
 		git -C a/clone submodule -q add $TOP/lib sub; git -C a/clone worktree add -q ../tree2`)

@@ -132,14 +132,23 @@ func TestHostsWorkIsNotDisturbed(t *testing.T) {
 		git clone -q $TOP/lib old; echo old >>.git/info/exclude; git config extensions.worktreeConfig true; git config --worktree core.pager less`).start()
 	w.host(`git submodule -q update --init; git submodule -q add $TOP/lib b; git commit -qm more
 		git worktree add -q $TOP/outside; git worktree add -q inside; git -C inside submodule -q update --init
-		git -C $TOP/lib worktree add -q $PWD/foreign
+		git -C $TOP/lib worktree add -q $PWD/foreign; git -C $TOP/outside submodule -q update --init
 		git -C inside sparse-checkout set src; git clone -q $TOP/lib clone; git gc -q; git fsck --no-dangling`)
 	w.quiet()
 	w.refused("git -C libs/a config a.b c", "touch .git/modules/b/hooks/x", "echo >b/.git", "echo >.git/worktrees/outside/commondir")
 	w.host(`test -s .git/modules/b/hooks/pre-push; git -C libs/a config core.pager less; git -C foreign status -s
-		git worktree move $TOP/outside $TOP/moved; git worktree remove $TOP/moved; git worktree remove --force inside
+		git -C $TOP/outside config --worktree alias.st status; git worktree remove --force $TOP/outside
+		git worktree add -q $TOP/a; git worktree move $TOP/a $TOP/b; git worktree remove $TOP/b; git worktree remove --force inside
 		git submodule -q deinit -f b; rm -rf old clone .git/modules/b; git gc -q; ! test -e .git/worktrees`)
 	w.quiet()
+}
+
+func TestHostWorksInTheMainCheckoutOfASharedWorktree(t *testing.T) {
+	w := newWorld(t, "git worktree add -q $TOP/tree")
+	w.start(spec.Workspace{Path: filepath.Join(w.top, "tree"), Mode: spec.ReadWrite, GitDir: filepath.Join(w.ws, ".git")})
+	w.host("git submodule -q add $TOP/lib sub; git submodule -q update; git commit -qm sub; git gc -q")
+	w.quiet()
+	w.refused("echo >>$TOP/ws/.git/modules/sub/config")
 }
 
 func TestGuestCannotPruneWorktreesThatItDoesNotSee(t *testing.T) {

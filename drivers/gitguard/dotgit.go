@@ -33,19 +33,27 @@ func (s *sweep) shadows(dir string) bool {
 	})
 }
 
-// readPointer returns the path in a .git file, not yet resolved.
-func readPointer(path string) (string, bool) {
-	line, _ := readLine(path)
-	named, ok := strings.CutPrefix(line, "gitdir: ")
-	return from(filepath.Dir(path), named), ok
+// A pointer is the content of a .git file.
+type pointer struct {
+	// named is the path of the git folder, not yet resolved, or "" if git would not accept the file.
+	named string
+	// empty is also how the file looks while git writes it.
+	empty bool
 }
 
-// pointerTarget returns the git folder that a .git file names, or "", and the links on the way.
-func pointerTarget(path string) (target string, links []string) {
-	if named, ok := readPointer(path); ok {
-		return resolve(named)
+func readPointer(path string) pointer {
+	line, err := readLine(path)
+	if named, ok := strings.CutPrefix(line, "gitdir: "); ok {
+		return pointer{named: from(filepath.Dir(path), named)}
 	}
-	return "", nil
+	return pointer{empty: err == nil && line == ""}
+}
+
+// leadsTo reports whether the .git file at path names gitDir, or is being written.
+func leadsTo(path, gitDir string) bool {
+	p := readPointer(path)
+	target, _ := resolve(p.named)
+	return p.empty || target == gitDir
 }
 
 // backPointer returns the .git file that a linked worktree's git folder names as its own, or "".
@@ -54,8 +62,8 @@ func backPointer(gitDir string) string {
 	if line == "" {
 		return ""
 	}
-	pointer, _ := resolve(from(gitDir, line))
-	return pointer
+	path, _ := resolve(from(gitDir, line))
+	return path
 }
 
 // trustedPointer guards a .git file or link that is the host's, and reports whether path is one.
@@ -69,11 +77,11 @@ func (s *sweep) trustedPointer(path string) bool {
 	}
 	s.pointers[entry.id] = true
 	s.cover(path, true)
-	named, ok := readPointer(path)
+	named := readPointer(path).named
 	if entry.isLink() {
-		named, ok = path, true
+		named = path
 	}
-	if !ok {
+	if named == "" {
 		return true
 	}
 	target := s.follow(named)
@@ -92,14 +100,14 @@ func (s *sweep) trustedPointer(path string) bool {
 
 // newPointer lets a new .git file stay if it names a git folder that is guarded, or that the guest cannot write.
 func (s *sweep) newPointer(path string) {
-	entry := lstat(path)
-	if text, err := readFile(path); err == nil && text == "" {
-		return // git creates the file and then writes it.
+	entry, p := lstat(path), readPointer(path)
+	if p.empty {
+		return
 	}
-	target, links := pointerTarget(path)
+	target, links := resolve(p.named)
 	r := s.visited[target]
 	switch {
-	case target == "" || len(links) > 0: // git writes real paths, and a link may lead elsewhere later.
+	case p.named == "" || len(links) > 0: // git writes real paths, and a link may lead elsewhere later.
 	case r != nil && filepath.Base(target) == ".git" && s.shadows(filepath.Dir(path)):
 	case r != nil:
 		delete(s.doubts, entry.id)
@@ -111,7 +119,10 @@ func (s *sweep) newPointer(path string) {
 	case !s.shares.writable(target) && (backPointer(target) == path || isModule(target)), s.isBeingMade(target, entry):
 		return
 	}
-	s.setAside(path, "would lead git to another repository")
+	// git rewrites the file in place, so one reading may be torn. A change brings another sweep.
+	if readPointer(path) == p {
+		s.setAside(path, "would lead git to another repository")
+	}
 }
 
 // isModule reports whether path lies where some repository keeps its submodules' git folders.
@@ -134,20 +145,21 @@ func (r *repository) isCheckedOutAt(dir string) bool {
 }
 
 // isBeingMade gives git a moment: it writes a submodule's .git file before the folder that the file names.
-func (s *sweep) isBeingMade(target string, pointer node) bool {
-	expected := false
+func (s *sweep) isBeingMade(target string, entry node) bool {
+	// The folder may also have been deleted just before the file, or lie where the search has yet to reach.
+	expected := s.shares.writable(target) && (!s.look(target).exists() || len(s.watcher.survey)+len(s.watcher.arrivals) > 0)
 	for parent := range ancestors(target) {
 		if r, ok := s.visited[parent]; ok {
-			expected = within(target, r.file("modules")) || within(target, r.file("worktrees"))
+			expected = expected || within(target, r.file("modules")) || within(target, r.file("worktrees"))
 			break
 		}
 	}
 	if !expected || s.closing {
 		return false
 	}
-	if _, ok := s.doubts[pointer.id]; !ok {
-		s.doubts[pointer.id] = time.Now()
+	if _, ok := s.doubts[entry.id]; !ok {
+		s.doubts[entry.id] = time.Now()
 	}
 	s.sweepLater()
-	return time.Since(s.doubts[pointer.id]) < 2*grace
+	return time.Since(s.doubts[entry.id]) < 2*grace
 }

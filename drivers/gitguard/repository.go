@@ -52,7 +52,11 @@ func (s *sweep) repository(path string, common *repository) *repository {
 	}
 	if r.isCovered() {
 		// A worktree that the guest cannot see looks deleted to its git, which would prune it.
-		s.cover(path, common != nil && s.isElsewhere(r))
+		elsewhere := common != nil && s.isElsewhere(r)
+		s.cover(path, elsewhere)
+		if elsewhere && !adopted {
+			return r
+		}
 	}
 	s.config(r, r.file("config"), 0)
 	s.config(r, r.file("config.worktree"), 0)
@@ -89,9 +93,8 @@ func (s *sweep) isSettled(r *repository) bool {
 // isElsewhere reports whether a linked worktree is checked out on the host, where the guest cannot write.
 func (s *sweep) isElsewhere(r *repository) bool {
 	s.notice(r.file("gitdir"))
-	pointer := backPointer(r.path)
-	target, _ := pointerTarget(pointer)
-	return !s.shares.writable(pointer) && target == r.path
+	path := backPointer(r.path)
+	return !s.shares.writable(path) && leadsTo(path, r.path)
 }
 
 func (s *sweep) folders(dir string) []string {

@@ -35,7 +35,10 @@ func (s *sweep) isInert(r *repository, setting gitconfig.Setting) bool {
 	switch setting.Key() {
 	case "core.worktree":
 		target, links := resolve(from(r.path, setting.Value))
-		return len(links) == 0 && s.shares.writable(target) && !strings.Contains(target+"/", "/.git/")
+		if !s.shares.writable(target) {
+			return len(links) == 0 && leadsTo(filepath.Join(target, ".git"), r.path)
+		}
+		return len(links) == 0 && !strings.Contains(target+"/", "/.git/")
 	case "submodule.*.update":
 		return !strings.HasPrefix(setting.Value, "!")
 	case "extensions.refstorage":
