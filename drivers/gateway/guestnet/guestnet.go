@@ -63,7 +63,7 @@ func openGatewaySide(guest netlink, guestNamespace int) ([]*os.File, error) {
 	if err := connect(guest, routes, guestNamespace); err != nil {
 		return nil, fmt.Errorf("linking the guest to its gateway, which needs the kernel's veth module: %w", err)
 	}
-	config := net.ListenConfig{Control: acceptAnyAddress}
+	config := net.ListenConfig{Control: prepareListener}
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(context.Background(), "tcp", ":0")
 	if err != nil {
@@ -88,8 +88,12 @@ func openGatewaySide(guest netlink, guestNamespace int) ([]*os.File, error) {
 	return files, nil
 }
 
-func acceptAnyAddress(_, _ string, raw syscall.RawConn) (err error) {
-	controlErr := raw.Control(func(socket uintptr) { err = unix.SetsockoptInt(int(socket), unix.SOL_IP, unix.IP_TRANSPARENT, 1) })
+// prepareListener lets a listener take connections to any address.
+func prepareListener(_, _ string, raw syscall.RawConn) (err error) {
+	controlErr := raw.Control(func(socket uintptr) {
+		err = cmp.Or(unix.SetsockoptInt(int(socket), unix.SOL_IP, unix.IP_TRANSPARENT, 1),
+			unix.SetsockoptString(int(socket), unix.SOL_TCP, unix.TCP_CONGESTION, congestionControl))
+	})
 	return cmp.Or(controlErr, err)
 }
 

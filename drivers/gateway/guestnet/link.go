@@ -26,6 +26,9 @@ const (
 	create       = unix.NLM_F_CREATE | unix.NLM_F_EXCL
 )
 
+// congestionControl is the simplest, for a link that loses nothing. The host's may be BBR, whose pacing costs timers.
+const congestionControl = "reno"
+
 // A subnet joins a guest and its gateway in one address family.
 type subnet struct {
 	family         uint8
@@ -75,5 +78,6 @@ func (s subnet) address(addr netip.Addr, device uint32) []byte {
 
 func (s subnet) defaultRoute(kind, scope uint8, device uint32, via []byte) []byte {
 	header := unix.RtMsg{Family: s.family, Table: unix.RT_TABLE_MAIN, Protocol: unix.RTPROT_BOOT, Scope: scope, Type: kind}
-	return message(unix.RTM_NEWROUTE, create, native(header), attribute(unix.RTA_OIF, native(device)), via)
+	metrics := nested(unix.RTA_METRICS, text(unix.RTAX_CC_ALGO, congestionControl))
+	return message(unix.RTM_NEWROUTE, create, native(header), attribute(unix.RTA_OIF, native(device)), metrics, via)
 }

@@ -4,47 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-const (
-	pipeSize = 1 << 20
-	flags    = unix.SPLICE_F_MOVE | unix.SPLICE_F_NONBLOCK
-)
-
-type pipe struct{ out, in int }
-
-// idle holds empty pipes. io.Copy would keep one for as long as a connection is open, and a few dozen of
-// those use up the user's quota of pipe memory, which shrinks every other pipe that the user makes.
-var idle = make(chan pipe, 2)
-
-func takePipe() (pipe, error) {
-	select {
-	case p := <-idle:
-		return p, nil
-	default:
-	}
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
-		return pipe{}, err
-	}
-	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, pipeSize) // A smaller pipe is only slower.
-	return pipe{ends[0], ends[1]}, nil
-}
-
-func (p pipe) release() {
-	select {
-	case idle <- p:
-	default:
-		p.close()
-	}
-}
-
-func (p pipe) close() {
-	unix.Close(p.out)
-	unix.Close(p.in)
-}
 
 // Copy moves bytes until it has moved limit or src ends, and returns their number.
 func Copy(dst, src Conn, limit int64) (moved int64, err error) {
@@ -53,6 +16,7 @@ func Copy(dst, src Conn, limit int64) (moved int64, err error) {
 	if err := cmp.Or(toErr, fromErr); err != nil {
 		return 0, err
 	}
+	var pace pacer
 	for moved < limit {
 		p, held, err := fill(from, int(min(limit-moved, pipeSize)))
 		if held == 0 {
@@ -64,8 +28,35 @@ func Copy(dst, src Conn, limit int64) (moved int64, err error) {
 		}
 		p.release()
 		moved += int64(held)
+		if moved < limit {
+			pace.after(held)
+		}
 	}
 	return moved, nil
+}
+
+// A pacer lets data gather during a fast transfer. Waking for each small write of the sender costs
+// more than moving the data does. Slow streams and short exchanges never wait.
+type pacer struct {
+	since time.Time
+	burst int
+}
+
+const (
+	fastSize   = 512 << 10
+	fastPeriod = 5 * time.Millisecond
+	smallMove  = 64 << 10
+	gatherTime = 150 * time.Microsecond
+)
+
+func (p *pacer) after(moved int) {
+	if now := time.Now(); now.Sub(p.since) > fastPeriod {
+		p.since, p.burst = now, 0
+	}
+	if p.burst += moved; p.burst > fastSize && moved < smallMove {
+		pause := unix.NsecToTimespec(gatherTime.Nanoseconds()) // time.Sleep would round this up to a millisecond.
+		_ = unix.Nanosleep(&pause, nil)
+	}
 }
 
 // fill waits for data, and returns a pipe that holds some. At the end of the stream there is no pipe.
@@ -96,7 +87,7 @@ func (p pipe) drain(to syscall.RawConn, held int) (err error) {
 
 func move(from, to, most int) (int, error) {
 	for {
-		moved, err := unix.Splice(from, nil, to, nil, most, flags)
+		moved, err := unix.Splice(from, nil, to, nil, most, unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK)
 		if !errors.Is(err, unix.EINTR) {
 			return max(int(moved), 0), err
 		}

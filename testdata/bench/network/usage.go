@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -27,7 +28,7 @@ func (b *bench) whileHolding(job, port string) (megabytes float64, busy time.Dur
 		return 0, 0, err
 	}
 	if line, _ := bufio.NewReader(output).ReadString('\n'); line == ready+"\n" {
-		time.Sleep(idleTime / 4)
+		time.Sleep(idleTime)
 		_, before := b.usage()
 		time.Sleep(idleTime)
 		megabytes, busy = b.usage()
@@ -41,8 +42,8 @@ func (b *bench) whileHolding(job, port string) (megabytes float64, busy time.Dur
 	return megabytes, busy, nil
 }
 
-// usage sums the resident memory and CPU time of the supervisor, the guest's init and `acq exec`.
-// Pages of the binary, which they share, count for each.
+// usage sums the memory and CPU time of the supervisor, the guest's init and `acq exec`.
+// It takes proportional sizes, so that the binary's pages, which they share, count once.
 func (b *bench) usage() (megabytes float64, cpu time.Duration) {
 	acq, _ := os.Stat(b.file("acq"))
 	processes, _ := filepath.Glob("/proc/[0-9]*")
@@ -50,19 +51,19 @@ func (b *bench) usage() (megabytes float64, cpu time.Duration) {
 		if program, err := os.Stat(process + "/exe"); err != nil || !os.SameFile(program, acq) {
 			continue
 		}
-		megabytes += float64(field(process+"/statm", 1)) * float64(os.Getpagesize()) / 1e6
+		megabytes += float64(numberAfter(process+"/smaps_rollup", "Pss:")) * 1024 / 1e6
 		threads, _ := filepath.Glob(process + "/task/*/schedstat")
 		for _, thread := range threads {
-			cpu += time.Duration(field(thread, 0))
+			cpu += time.Duration(numberAfter(thread, ""))
 		}
 	}
 	return megabytes, cpu
 }
 
-// field returns one of the first two numbers in a file, or 0 if its process has ended.
-func field(name string, index int) int64 {
-	var numbers [2]int64
+// numberAfter returns the number that follows a label in a file, or 0 if its process has ended.
+func numberAfter(name, label string) (number int64) {
 	content, _ := os.ReadFile(name)
-	_, _ = fmt.Sscan(string(content), &numbers[0], &numbers[1])
-	return numbers[index]
+	_, rest, _ := strings.Cut(string(content), label)
+	_, _ = fmt.Sscan(rest, &number)
+	return number
 }
