@@ -3,8 +3,8 @@
 package main
 
 import (
+	"crypto/tls"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +21,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"acq/drivers/gateway/authority"
 	"acq/kits"
 )
 
@@ -29,7 +30,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	commands := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, run := range map[string]func(*testscript.TestScript, []string){
 		"exits": exits, "settled": settled, "replace": replace, "eventually": eventually,
-		"capture": capture, "port": port, "serve": serve, "crash": crash,
+		"capture": capture, "port": port, "serve": serve, "crash": crash, "route": route,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {
@@ -88,7 +89,7 @@ func port(ts *testscript.TestScript, args []string) {
 }
 
 // serve VARIABLE [tls | unix ADDRESS] starts a server on the host, and keeps its port. It answers with
-// the request's Authorization, and also writes that to $HOME/VARIABLE.seen. With tls, the host trusts it as 127.0.0.1 and example.com.
+// the request's Authorization, and also writes that to $HOME/VARIABLE.seen. With tls, the host trusts it under any name.
 func serve(ts *testscript.TestScript, args []string) {
 	seen := filepath.Join(ts.Getenv("HOME"), args[0]+".seen")
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -108,10 +109,20 @@ func serve(ts *testscript.TestScript, args []string) {
 		server.Start()
 		return
 	}
+	root, err := authority.Open(ts.Getenv("HOME"))
+	ts.Check(err)
+	server.TLS = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return root.Certificate(hello.ServerName) }}
 	server.StartTLS()
 	roots := filepath.Join(ts.Getenv("HOME"), "roots.pem")
-	ts.Check(os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o644))
+	ts.Check(os.WriteFile(roots, root.PEM(), 0o644))
 	ts.Setenv("SSL_CERT_FILE", roots)
+}
+
+// route SANDBOX NAME sends all of the guest's curl to the address that NAME resolves to there.
+// Tests use names under localhost, for which nothing leaves the machine, and curl would not look those up.
+func route(ts *testscript.TestScript, args []string) {
+	const script = `set -- $(getent hosts "$0") && [ $# -gt 0 ] && echo "--connect-to ::$1:" >~/.curlrc`
+	ts.Check(ts.Exec("acq", "exec", args[0], "--", "sh", "-c", script, args[1]))
 }
 
 // crash kills the script's supervisors as a power cut would, and waits until their guests are gone.
