@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"acq/drivers"
+	"acq/kits"
+	"acq/kits/netrule"
+	"acq/spec"
+	"acq/state/record"
+)
+
+// applied is a running sandbox that matches its file, on a driver that can change little in place.
+func applied() Input {
+	machine := spec.Machine{Image: "image:1", CPUs: 2, Network: spec.Network{Tier: spec.Balanced, Baseline: []netrule.Rule{"a.example:443"}}}
+	ref := drivers.Ref{Name: "acq-box-1", Identity: "id", Boot: "boot"}
+	return Input{
+		Name:   "box",
+		Wanted: &Wanted{Sandbox: spec.Sandbox{Name: "box", Machine: machine}},
+		Record: &record.Sandbox{Name: "box", Storage: "storage", Instance: &record.Instance{Driver: "vm", Ref: ref, Machine: machine, Complete: true}},
+		Seen:   drivers.Observation{Status: drivers.Running, Ref: ref},
+		Capabilities: drivers.Capabilities{
+			Name: "vm", Isolation: spec.VM, UnmountableCharacters: ":",
+			Effects: map[drivers.Field]drivers.Effect{drivers.FieldCPUs: drivers.Restart, drivers.FieldAllow: drivers.Live},
+			Refuses: map[drivers.Feature]string{drivers.FeatureSocket: "it has no sockets"},
+		},
+		Alternatives: []drivers.Capabilities{{Name: "other"}},
+	}
+}
+
+func outline(p Sandbox) string {
+	if len(p.Problems) > 0 {
+		return "problem: " + p.Problems[0]
+	}
+	text := string(p.Action)
+	for _, change := range p.Changes {
+		text += fmt.Sprintf(" %s/%s", change.Path, change.Cause)
+	}
+	text += ":"
+	for _, step := range p.Steps {
+		text += " " + string(step.Kind)
+	}
+	return text
+}
+
+func TestDiff(t *testing.T) {
+	for name, test := range map[string]struct {
+		change func(*Input)
+		want   string
+	}{
+		"nothing":         {func(*Input) {}, "none:"},
+		"a restart field": {func(in *Input) { in.Wanted.Machine.CPUs = 4 }, "apply cpus/config: start provision record"},
+		"a tier's pin":    {func(in *Input) { in.Wanted.Machine.Network.Baseline = nil }, "apply tier.balanced/lock: update record"},
+		"only the record": {func(in *Input) { in.Wanted.Lifecycle.PreventDestroy = true }, "apply lifecycle.prevent_destroy/config: record"},
+		"the strongest wins": {
+			func(in *Input) { in.Wanted.Machine.Image, in.Seen.Status = "image:2", drivers.Stopped },
+			"recreate image/config running/drift: stop create_next provision switch remove record",
+		},
+		"a boot from outside": {func(in *Input) { in.Seen.Ref.Boot = "other" }, "heal instance/drift: start provision record"},
+		"an older supervisor": {
+			func(in *Input) { in.Seen.Lost = []drivers.Loss{{Path: "supervisor", Cure: drivers.Restart}} },
+			"heal supervisor/drift: start provision record",
+		},
+		"stopped on purpose": {
+			func(in *Input) { in.Seen.Status, in.Record.Stopped, in.Wanted.Machine.CPUs = drivers.Stopped, true, 4 },
+			"apply cpus/config: record",
+		},
+		"a block that has gone": {
+			func(in *Input) { in.Wanted, in.Record.Lifecycle.Keep = nil, []string{"/notes"} }, "destroy instance/config: save retire remove",
+		},
+		"unknown, with no block": {
+			func(in *Input) {
+				in.Wanted, in.Seen = nil, drivers.Observation{Status: drivers.Unknown, Reason: "slow"}
+			},
+			"problem: its state is unknown: slow",
+		},
+		"another driver": {
+			func(in *Input) { in.Capabilities.Name = "other" }, "problem: it runs on vm; `acq apply --replace box` moves it to other",
+		},
+		"a refused feature": {
+			func(in *Input) { in.Wanted.Machine.Sockets = []spec.Socket{{Host: "/a", Guest: "/b"}} },
+			"problem: the vm driver cannot provide socket: it has no sockets; the other driver can",
+		},
+		"a path it cannot mount": {
+			func(in *Input) { in.Wanted.Machine.Workspaces = []spec.Workspace{{Path: "/a:b"}} },
+			"problem: the vm driver cannot provide the workspace /a:b: it cannot mount a path with any of :; the other driver can",
+		},
+	} {
+		in := applied()
+		test.change(&in)
+		if got := outline(Diff(in)); got != test.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, test.want)
+		}
+	}
+}
+
+// An archive that held a workspace's files would overwrite newer ones on the host.
+func TestKeptPathsLeaveOutMounts(t *testing.T) {
+	in := applied()
+	in.Record.Instance.Machine.Volumes = []kits.Volume{{Path: "/home/agent/cache"}}
+	in.Wanted.Machine.Workspaces = []spec.Workspace{{Path: "/work"}}
+	in.Record.Lifecycle.Keep = []string{"/dropped"}
+	in.Wanted.Lifecycle.Keep = []string{"/home/agent", "/work/notes", "/workshop"}
+	step := Diff(in).Steps[0]
+	if got := strings.Join(step.Paths, " ") + " without " + strings.Join(step.Skip, " "); got != "/dropped /home/agent /workshop without /home/agent/cache /work" {
+		t.Errorf("it saves %s", got)
+	}
+}
+
+func TestAFileThatAnInstallStepEditedSurvivesABoot(t *testing.T) {
+	file := kits.File{Path: "/etc/tool", Mode: 0o644, Digest: "written"}
+	edited := drivers.FileState{Digest: "edited", Mode: 0o644}
+	for phase, rewritten := range map[kits.Phase]int{kits.Install: 0, kits.Startup: 1} {
+		kit := kits.Kit{Name: "kit", Files: []kits.File{file}, Commands: []kits.Command{{Phase: phase, Argv: []string{"edit"}}}}
+		wanted := Wanted{Sandbox: spec.Sandbox{Setup: kits.Setup{Kits: []kits.Kit{kit}}}}
+		instance := &record.Instance{Setup: wanted.Setup, Kits: map[string]record.Kit{"kit": {
+			Done: kit.Fingerprint(wanted.Environment()), Installs: map[kits.Digest]kits.Digest{kit.InstallKeys()[0]: ""},
+			Files: map[string]record.File{file.Path: {Written: drivers.FileState{Digest: file.Digest, Mode: file.Mode}, Left: &edited}},
+		}}}
+		work := KitWork(instance, wanted, Start, drivers.GuestReport{Files: map[string]drivers.FileState{file.Path: edited}})
+		if len(work[0].Files) != rewritten {
+			t.Errorf("edited by %s: %+v", phase, work)
+		}
+	}
+}
