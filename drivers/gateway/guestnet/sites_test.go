@@ -9,10 +9,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"acq/drivers/gateway/authority"
 	"acq/drivers/gateway/netlog"
 )
 
@@ -74,10 +77,10 @@ func TestEveryPlainRequestIsChecked(t *testing.T) {
 	equal(t, "the reply to a later request for another site", read(replies, 100), "")
 }
 
-// serveProxy starts a corporate proxy, which alone knows the names that start with "missing".
+// corporateProxy alone knows the names that start with "missing".
 // It wants a password, and tunnels to any port but 80.
-func serveProxy(t *testing.T, tunnels *atomic.Int32) port {
-	return serveHTTP(t, func(w http.ResponseWriter, r *http.Request) {
+func corporateProxy(tunnels *atomic.Int32) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		_, port, _ := net.SplitHostPort(r.Host)
 		switch {
 		case r.Header.Get("Proxy-Authorization") != "Basic dXNlcjpodW50ZXIy":
@@ -97,12 +100,12 @@ func serveProxy(t *testing.T, tunnels *atomic.Int32) port {
 			go func() { _, _ = io.Copy(client, server) }()
 			_, _ = io.Copy(server, client)
 		}
-	})
+	}
 }
 
 func TestHostProxyIsFollowed(t *testing.T) {
 	var tunnels atomic.Int32
-	proxy := "http://user:hunter2@" + serveProxy(t, &tunnels).of(privateAddr)
+	proxy := "http://user:hunter2@" + serveHTTP(t, corporateProxy(&tunnels)).of(privateAddr)
 	s := newSandbox(t, "https_proxy="+proxy, "HTTP_PROXY="+proxy, "NO_PROXY=direct.test")
 	ssh, https := serveBanner(t), serveHTTPS(t, s.root, checkKey(realKey))
 	s.gateway.SetPolicy(withSecret(allowing(ssh.of("missing.test"), ssh.of("direct.test"), ssh.of("private.test"), "missing.test:80"), realKey, https.of("missing.test")))
@@ -120,8 +123,20 @@ func TestHostProxyIsFollowed(t *testing.T) {
 	}
 }
 
+func TestProxyOverTLS(t *testing.T) {
+	var tunnels atomic.Int32
+	root := must(authority.Open(t.TempDir()))
+	roots := t.TempDir()
+	check(os.WriteFile(filepath.Join(roots, "corporate.pem"), root.PEM(), 0o600))
+	s := newSandbox(t, "SSL_CERT_DIR="+roots, "HTTPS_PROXY=https://user:hunter2@"+serveHTTPS(t, root, corporateProxy(&tunnels)).of("proxy.test"))
+	p := serveHTTPS(t, s.root, sharedServer(t))
+	s.gateway.SetPolicy(allowing(p.of("a.test")))
+	equal(t, "reply", s.run("curl", "-sS", "-d", "body", "https://"+p.of("a.test")), "HTTP/2.0 4")
+	equal(t, "tunnels", tunnels.Load(), 1)
+}
+
 func TestProxyRefusalHidesItsPassword(t *testing.T) {
-	s := newSandbox(t, "HTTPS_PROXY=http://user:wrong-password@"+serveProxy(t, nil).of(privateAddr))
+	s := newSandbox(t, "HTTPS_PROXY=http://user:wrong-password@"+serveHTTP(t, corporateProxy(nil)).of(privateAddr))
 	p := serveBanner(t)
 	s.gateway.SetPolicy(allowing(p.of("a.test")))
 	equal(t, "reached", s.reaches(p.of("a.test")), false)

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 )
 
 // keyed answers only requests that carry the real key.
@@ -30,8 +32,11 @@ func keyed(handler http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
+var pause = flag.Duration("pause", time.Second, "how long an event stream stays silent")
+
 func TestEventsArriveAtOnce(t *testing.T) {
 	eachVersion(t, func(t *testing.T, http2 bool) {
+		t.Parallel()
 		events := make(chan string)
 		defer close(events)
 		s, address := newAPI(t, keyed(func(w http.ResponseWriter, _ *http.Request) {
@@ -42,9 +47,12 @@ func TestEventsArriveAtOnce(t *testing.T) {
 				w.(http.Flusher).Flush()
 			}
 		}))
-		response, err := s.client(http2).Do(request(http.MethodGet, "https://"+address, nil))
+		client := s.client(http2)
+		client.Timeout += *pause
+		response, err := client.Do(request(http.MethodGet, "https://"+address, nil))
 		check(err)
 		defer response.Body.Close()
+		time.Sleep(*pause)
 		for _, event := range []string{"data: one\n\n", "data: ends as the key starts: " + realKey[:1], "\n\n"} {
 			events <- event
 			equal(t, "event", read(response.Body, len(event)), event)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,9 +15,8 @@ func Copy(dst, src Conn, limit int64) (moved int64, err error) {
 	if err := cmp.Or(toErr, fromErr); err != nil {
 		return 0, err
 	}
-	var pace pacer
 	for moved < limit {
-		p, held, err := fill(from, int(min(limit-moved, pipeSize)))
+		p, held, err := fill(from, int(min(limit-moved, largeSize)))
 		if held == 0 {
 			return moved, err
 		}
@@ -28,35 +26,8 @@ func Copy(dst, src Conn, limit int64) (moved int64, err error) {
 		}
 		p.release()
 		moved += int64(held)
-		if moved < limit {
-			pace.after(held)
-		}
 	}
 	return moved, nil
-}
-
-// A pacer lets data gather during a fast transfer. Waking for each small write of the sender costs
-// more than moving the data does. Slow streams and short exchanges never wait.
-type pacer struct {
-	since time.Time
-	burst int
-}
-
-const (
-	fastSize   = 512 << 10
-	fastPeriod = 5 * time.Millisecond
-	smallMove  = 64 << 10
-	gatherTime = 150 * time.Microsecond
-)
-
-func (p *pacer) after(moved int) {
-	if now := time.Now(); now.Sub(p.since) > fastPeriod {
-		p.since, p.burst = now, 0
-	}
-	if p.burst += moved; p.burst > fastSize && moved < smallMove {
-		pause := unix.NsecToTimespec(gatherTime.Nanoseconds()) // time.Sleep would round this up to a millisecond.
-		_ = unix.Nanosleep(&pause, nil)
-	}
 }
 
 // fill waits for data, and returns a pipe that holds some. At the end of the stream there is no pipe.

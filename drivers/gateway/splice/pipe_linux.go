@@ -2,20 +2,24 @@ package splice
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // A user has one quota of pipe memory, and past it every pipe that they make is tiny. io.Copy keeps a large
-// pipe for as long as a connection is open, so a few dozen use it up. These are lent only while data moves.
+// pipe for as long as a connection is open, so a few dozen use it up. These are lent only while data moves,
+// and only the first few are large.
 const (
-	pipeSize     = 256 << 10
-	maxIdlePipes = 4
+	largeSize    = 1 << 20
+	fewPipes     = 4
 	idleLifetime = time.Second
 )
 
 type pipe struct{ out, in int }
+
+var openPipes atomic.Int32
 
 var idle struct {
 	sync.Mutex
@@ -35,7 +39,9 @@ func takePipe() (pipe, error) {
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return pipe{}, err
 	}
-	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, pipeSize) // A smaller pipe is only slower.
+	if openPipes.Add(1) <= fewPipes {
+		_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, largeSize) // A smaller pipe is only slower.
+	}
 	return pipe{ends[0], ends[1]}, nil
 }
 
@@ -43,7 +49,7 @@ func takePipe() (pipe, error) {
 func (p pipe) release() {
 	idle.Lock()
 	defer idle.Unlock()
-	if len(idle.pipes) == maxIdlePipes {
+	if len(idle.pipes) == fewPipes {
 		p.close()
 		return
 	}
@@ -64,6 +70,7 @@ func closeIdlePipes() {
 }
 
 func (p pipe) close() {
+	openPipes.Add(-1)
 	unix.Close(p.out)
 	unix.Close(p.in)
 }
