@@ -38,6 +38,29 @@ func (s Scope) provide(call *hclsyntax.FunctionCallExpr) {
 	})
 }
 
+// argumentUse says what a function does with its argument at an index.
+func argumentUse(name string, index int) use {
+	called, ok := funcs.Table()[name]
+	if !ok {
+		return reading
+	}
+	kind := cty.DynamicPseudoType
+	if parameters := called.Params(); index < len(parameters) {
+		kind = parameters[index].Type
+	} else if rest := called.VarParam(); rest != nil {
+		kind = rest.Type
+	}
+	switch {
+	case kind == cty.Number || name == "tonumber" || strings.HasPrefix(name, "format"):
+		return counting
+	case kind.Equals(cty.List(cty.Number)):
+		return counting | unifying
+	case kind.IsCollectionType() || slices.Contains([]string{"tolist", "tomap", "toset", "setproduct"}, name):
+		return unifying
+	}
+	return reading
+}
+
 // guard charges for a function's result, and beforehand for the work that its arguments ask for.
 func (m *meter) guard(name string, inner function.Function) function.Function {
 	if name == "try" || name == "can" {
@@ -81,8 +104,6 @@ func foreseenCost(name string, args []cty.Value) float64 {
 			product *= count(arg)
 		}
 		return product
-	case "distinct":
-		return count(args[0]) * count(args[0]) * 8
 	case "indent":
 		if args[0].IsKnown() {
 			spaces, _ := args[0].AsBigFloat().Float64()
@@ -99,10 +120,14 @@ func foreseenCost(name string, args []cty.Value) float64 {
 	case "split":
 		return elementBytes * float64(strings.Count(text(args[1]), text(args[0])))
 	case "regex", "regexall":
-		return (elementBytes + size(args[0])) * size(args[1]) / reading
-	case "jsondecode", "csvdecode":
+		return (elementBytes + size(args[0])) * size(args[1]) / readingDiscount
+	case "jsondecode":
+		// cty reads the text again at each level of nesting.
+		levels := strings.Count(text(args[0]), "[") + strings.Count(text(args[0]), "{")
+		return size(args[0]) * float64(elementBytes+levels/readingDiscount) / 2
+	case "csvdecode":
 		return size(args[0]) * elementBytes / 2
-	case "parseint", "tonumber":
+	case "parseint":
 		return size(args[0]) * size(args[0])
 	case "format", "formatlist":
 		return formatCost(name, args)

@@ -1,6 +1,12 @@
 package expr
 
 import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -8,14 +14,26 @@ import (
 	"acq/kits/textfile"
 )
 
-// Costs are in bytes. Reading a value is cheaper than building one, and keeps no memory.
+// Costs are in bytes, each of which also stands for about ten nanoseconds.
 const (
 	budgetBytes  = 96 << 20
 	elementBytes = 128
-	building     = 1
-	reading      = 8
 	// maxExponent is a float64's, in bits. The digits of far larger numbers take minutes to print.
 	maxExponent = 1100
+	// readingDiscount is how much cheaper it is to read a value than to build one.
+	readingDiscount = 8
+)
+
+// A use is what is done with a value, which decides its cost.
+type use uint8
+
+const (
+	reading  use = 0
+	building use = 1 << iota
+	// unifying gives the elements a common type, for which cty compares every pair.
+	unifying
+	// counting reads strings as numbers.
+	counting
 )
 
 // A meter bounds the work of all the expressions in a project, since a few lines of nested
@@ -30,8 +48,12 @@ func (m *meter) spend(cost float64) bool {
 	return !m.exhausted()
 }
 
-// charge spends the size of value, divided by discount. It stops as soon as the budget is gone.
-func (m *meter) charge(value cty.Value, discount int64, depth int) {
+// charge spends the cost of using value. It stops as soon as the budget is gone.
+func (m *meter) charge(value cty.Value, how use, depth int) {
+	discount := int64(readingDiscount)
+	if how&building != 0 {
+		discount = 1
+	}
 	m.spent += elementBytes / discount
 	switch kind := value.Type(); {
 	case !value.IsKnown() || value.IsNull():
@@ -39,6 +61,9 @@ func (m *meter) charge(value cty.Value, discount int64, depth int) {
 		m.spend(budgetBytes)
 	case kind == cty.String:
 		m.spent += int64(len(value.AsString())) / discount
+		if how&counting != 0 {
+			m.spend(digitsCost(value.AsString()))
+		}
 	case kind == cty.Number:
 		if exponent := value.AsBigFloat().MantExp(nil); max(exponent, -exponent) > maxExponent {
 			m.spend(budgetBytes)
@@ -46,21 +71,57 @@ func (m *meter) charge(value cty.Value, discount int64, depth int) {
 	case value.CanIterateElements():
 		if kind.IsSetType() {
 			// Each walk of a set sorts it.
-			discount = building
+			m.spend(count(value) * elementBytes * 4)
+		} else if how&unifying != 0 && !kind.IsCollectionType() {
+			m.spend(count(value) * count(value))
 		}
 		for elements := value.ElementIterator(); !m.exhausted() && elements.Next(); {
 			_, element := elements.Element()
-			m.charge(element, discount, depth+1)
+			m.charge(element, how, depth+1)
 		}
 	}
+}
+
+// digitsCost is the work of reading text as a number and writing it out, if it is one.
+func digitsCost(text string) float64 {
+	mantissa, power, _ := strings.Cut(strings.Map(func(r rune) rune {
+		if strings.ContainsRune("EpP", r) {
+			return 'e'
+		}
+		return r
+	}, text), "e")
+	if strings.Trim(mantissa, "0123456789+-._") != "" {
+		return 0
+	}
+	exponent, _ := strconv.Atoi(power)
+	digits := float64(len(mantissa)) + math.Abs(float64(exponent))
+	return digits * digits / 1000
+}
+
+// uniform gives a long tuple or object whose elements have one type as a list or map,
+// which is what unifying would make of it, but in linear time.
+func uniform(value cty.Value) cty.Value {
+	const long = 32
+	switch kind := value.Type(); {
+	case count(value) < long:
+	case kind.IsTupleType() && oneType(kind.TupleElementTypes()):
+		return cty.ListVal(value.AsValueSlice())
+	case kind.IsObjectType() && oneType(slices.Collect(maps.Values(kind.AttributeTypes()))):
+		return cty.MapVal(value.AsValueMap())
+	}
+	return value
+}
+
+func oneType(kinds []cty.Type) bool {
+	return !kinds[0].HasDynamicTypes() && !slices.ContainsFunc(kinds, func(kind cty.Type) bool { return !kind.Equals(kinds[0]) })
 }
 
 // metered charges for an expression's value. Once the budget is gone it yields an unknown value,
 // which ends the loops around it; an error would be swallowed by try and can.
 type metered struct {
 	*hclsyntax.ParenthesesExpr
-	meter    *meter
-	discount int64
+	meter *meter
+	how   use
 }
 
 func (e metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -68,24 +129,27 @@ func (e metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		return cty.DynamicVal, nil
 	}
 	value, diagnostics := e.Expression.Value(ctx)
-	e.meter.charge(value, e.discount, 0)
+	if e.how&unifying != 0 {
+		value = uniform(value)
+	}
+	e.meter.charge(value, e.how, 0)
 	if !e.meter.spend(float64(4 * elementBytes * len(diagnostics))) {
 		return cty.DynamicVal, nil
 	}
 	return value, diagnostics
 }
 
-func (m *meter) wrap(discount int64, slots ...*hclsyntax.Expression) {
+func (m *meter) wrap(how use, slots ...*hclsyntax.Expression) {
 	for _, slot := range slots {
 		if *slot != nil {
-			*slot = metered{&hclsyntax.ParenthesesExpr{Expression: *slot, SrcRange: (*slot).Range()}, m, discount}
+			*slot = metered{&hclsyntax.ParenthesesExpr{Expression: *slot, SrcRange: (*slot).Range()}, m, how}
 		}
 	}
 }
 
-func (m *meter) wrapAll(discount int64, expressions []hclsyntax.Expression) {
+func (m *meter) wrapAll(how use, expressions []hclsyntax.Expression) {
 	for i := range expressions {
-		m.wrap(discount, &expressions[i])
+		m.wrap(how, &expressions[i])
 	}
 }
 
@@ -109,13 +173,21 @@ func (m *meter) instrument(node hclsyntax.Node) {
 	case *hclsyntax.SplatExpr:
 		m.wrap(building, &e.Each)
 	case *hclsyntax.FunctionCallExpr:
-		m.wrapAll(reading, e.Args)
+		for i := range e.Args {
+			if e.Name != "lookup" || i > 0 {
+				m.wrap(argumentUse(e.Name, i), &e.Args[i])
+			}
+		}
 	case *hclsyntax.ConditionalExpr:
-		m.wrap(building, &e.TrueResult, &e.FalseResult)
+		m.wrap(unifying, &e.TrueResult, &e.FalseResult)
 	case *hclsyntax.BinaryOpExpr:
-		m.wrap(reading, &e.LHS, &e.RHS)
+		how := counting
+		if e.Op == hclsyntax.OpEqual || e.Op == hclsyntax.OpNotEqual {
+			how = reading
+		}
+		m.wrap(how, &e.LHS, &e.RHS)
 	case *hclsyntax.UnaryOpExpr:
-		m.wrap(reading, &e.Val)
+		m.wrap(counting, &e.Val)
 	case *hclsyntax.IndexExpr:
 		m.wrap(reading, &e.Key)
 	}

@@ -101,10 +101,7 @@ func (s Scope) Eval(name string, expression hclsyntax.Expression) Value {
 	}
 	s.prepare(expression)
 	raw, diagnostics := expression.Value(s.context)
-	if s.meter.charge(raw, reading, 0); s.meter.exhausted() {
-		s.refused = true
-		s.Errorf(value.At, "Limit exceeded", "The file's expressions expand past the limit of %d MiB, or to a value that is nested too deeply "+
-			"or has too many digits. Look for nested for expressions, and for values that are built from copies of each other.", budgetBytes>>20)
+	if s.meter.charge(raw, reading, 0); s.overBudget(value.At) {
 		return value
 	}
 	s.problems.AddHCL(diagnostics, s.within)
@@ -115,22 +112,37 @@ func (s Scope) Eval(name string, expression hclsyntax.Expression) Value {
 	return value
 }
 
+// overBudget reports whether the budget is gone, and says so the first time.
+func (s Scope) overBudget(at hcl.Range) bool {
+	if s.meter.exhausted() && !s.refused {
+		s.refused = true
+		s.Errorf(at, "Limit exceeded", "The file's expressions expand past the limit of %d MiB, or to a value that is nested too deeply "+
+			"or has too many digits. Look for nested for expressions, and for values that are built from copies of each other.", budgetBytes>>20)
+	}
+	return s.refused
+}
+
 func (s Scope) prepare(expression hclsyntax.Expression) {
 	if s.prepared[expression] {
 		return
 	}
 	s.prepared[expression] = true
-	var nodes []hclsyntax.Node
-	_ = hclsyntax.VisitAll(expression, func(node hclsyntax.Node) hcl.Diagnostics {
-		nodes = append(nodes, node)
-		return nil
-	})
-	for _, node := range nodes {
+	for _, node := range nodesOf(expression) {
 		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
 			s.provide(call)
 		}
 		s.meter.instrument(node)
 	}
+}
+
+// nodesOf lists a tree's nodes, so that they can be changed without disturbing a walk.
+func nodesOf(expression hclsyntax.Expression) []hclsyntax.Node {
+	var nodes []hclsyntax.Node
+	_ = hclsyntax.VisitAll(expression, func(node hclsyntax.Node) hcl.Diagnostics {
+		nodes = append(nodes, node)
+		return nil
+	})
+	return nodes
 }
 
 // Flooded reports that further errors will not be shown, so that working out a hint is wasted.

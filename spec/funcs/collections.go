@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/hashicorp/hcl/v2/ext/customdecode"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
@@ -26,21 +28,27 @@ func length() function.Function {
 	}, nil, cty.DynamicPseudoType)
 }
 
+// lookup takes its map as a closure, because cty walks all of any other argument at each call.
 func lookup() function.Function {
 	return define(func(args []cty.Value) (cty.Value, error) {
-		switch kind, key := args[0].Type(), args[1].AsString(); {
-		case len(args) > 3 || !kind.IsObjectType() && !kind.IsMapType():
+		table, diagnostics := customdecode.ExpressionClosureFromVal(args[0]).Value()
+		switch kind, key := table.Type(), args[1].AsString(); {
+		case diagnostics.HasErrors():
+			return cty.NilVal, errors.New(strings.TrimSuffix(diagnostics[0].Detail, "."))
+		case !table.IsKnown():
+			return cty.DynamicVal, nil
+		case len(args) > 3 || table.IsNull() || !kind.IsObjectType() && !kind.IsMapType():
 			return cty.NilVal, errors.New("it takes a map, a key and a default")
 		case kind.IsObjectType() && kind.HasAttribute(key):
-			return args[0].GetAttr(key), nil
-		case kind.IsMapType() && args[0].HasIndex(args[1]).True():
-			return args[0].Index(args[1]), nil
+			return table.GetAttr(key), nil
+		case kind.IsMapType() && table.HasIndex(args[1]).True():
+			return table.Index(args[1]), nil
 		case len(args) == 3:
 			return args[2], nil
 		default:
 			return cty.NilVal, fmt.Errorf("the map has no key %q, and no default is given", key)
 		}
-	}, anyValues(), cty.DynamicPseudoType, cty.String)
+	}, anyValues(), customdecode.ExpressionClosureType, cty.String)
 }
 
 // coalesce skips empty strings as well as nulls.
@@ -73,6 +81,21 @@ func index() function.Function {
 		}
 		return cty.NumberIntVal(int64(at)), nil
 	}, cty.DynamicPseudoType, cty.DynamicPseudoType)
+}
+
+// distinct takes linear time, where cty's own compares every pair.
+func distinct() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		if args[0].LengthInt() == 0 {
+			return args[0], nil
+		}
+		seen := cty.NewValueSet(args[0].Type().ElementType())
+		return cty.ListVal(slices.DeleteFunc(args[0].AsValueSlice(), func(item cty.Value) bool {
+			repeated := seen.Has(item)
+			seen.Add(item)
+			return repeated
+		})), nil
+	}, nil, cty.List(cty.DynamicPseudoType))
 }
 
 func one() function.Function {

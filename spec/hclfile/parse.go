@@ -46,7 +46,7 @@ func admit(filename string, raw []byte, problems *diag.List) ([]byte, bool) {
 		return nil, false
 	}
 	problems.AddSource(filename, text)
-	if at, err := checkNesting(text); err != nil {
+	if at, err := checkLimits(text); err != nil {
 		problems.Addf(hcl.Range{Filename: filename, Start: at, End: at}, "Limit exceeded", "%s", diag.Sentence(err))
 		return nil, false
 	}

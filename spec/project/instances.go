@@ -33,8 +33,8 @@ func (l *loader) instances() []instance {
 						i.name, earlier.name, earlier.block.At.Start.Line)
 					continue
 				}
-				if taken[strings.ToLower(i.name)] = i; len(taken) > MaxSandboxes {
-					l.scope.Errorf(block.At, "Limit exceeded", "A project is limited to 2,000 sandboxes. Split it into several projects.")
+				if taken[strings.ToLower(i.name)] = i; len(taken) > spec.MaxSandboxes {
+					l.scope.Fail(block.At, "Limit exceeded", spec.ErrTooManySandboxes)
 					return nil
 				}
 			}
@@ -70,7 +70,7 @@ func (l *loader) expand(block *blocks.Block) []instance {
 		}
 	}
 	var expanded []instance
-	for _, entry := range entries[:min(len(entries), MaxSandboxes+1)] {
+	for _, entry := range entries[:min(len(entries), spec.MaxSandboxes+1)] {
 		i := instance{name: block.Label + "-" + entry.Key, key: entry.Key, block: block}
 		if entry.Key == "" {
 			each.Errorf("A key cannot be empty, since it ends the sandbox's name.")

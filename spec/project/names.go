@@ -144,6 +144,9 @@ func (c *referenceChecker) explain(root, name string) string {
 			return fmt.Sprintf("There is nothing named %s. Did you mean %s.%s?", root, other, root)
 		}
 	}
+	if root == strings.ToUpper(root) {
+		return fmt.Sprintf("There is nothing named %s. To leave a variable to the guest's shell, write $${%[1]s} or $%[1]s inside the string.", root)
+	}
 	return fmt.Sprintf("There is nothing named %s. If it is text, put it in quotes: %q.", root, root)
 }
 

@@ -21,9 +21,6 @@ import (
 // The files of a project.
 const FileName, LockFileName, LocalFileName = "sandbox.hcl", "sandbox.lock.hcl", "sandbox.local.hcl"
 
-// MaxSandboxes is the limit on one project.
-const MaxSandboxes = 2000
-
 // ErrNotFound means that there is no project.
 var ErrNotFound = errors.New("no " + FileName + " found")
 

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 
 	"acq/kits/suggest"
 	"acq/spec/blocks"
@@ -46,42 +44,25 @@ func (l *loader) variables() map[string]cty.Value {
 func (l *loader) variable(block *blocks.Block, given input) cty.Value {
 	scope := l.scope.In(block.String())
 	scope.Get(block, "description").Text()
-	kind, defaults := cty.DynamicPseudoType, (*typeexpr.Defaults)(nil)
-	if attribute := block.Last("type"); attribute != nil {
-		var diagnostics hcl.Diagnostics
-		kind, defaults, diagnostics = typeexpr.TypeConstraintWithDefaults(attribute.Expr)
-		l.problems.AddHCL(diagnostics, block.String())
-	}
-	conform := func(value cty.Value, at hcl.Range, origin string) cty.Value {
-		if defaults != nil && !value.IsNull() {
-			value = defaults.Apply(value)
-		}
-		converted, err := convert.Convert(value, kind)
-		if err != nil {
-			scope.Errorf(at, "Invalid value for variable", "%s does not fit the type %s: %s.", origin, typeexpr.TypeString(kind), err)
-			return cty.DynamicVal
-		}
-		return converted
-	}
-
+	kind := scope.Type(block.Last("type"))
 	value := cty.DynamicVal
 	if block.Last("default") != nil {
 		written := scope.Get(block, "default")
-		value = conform(written.Raw, written.At, "The default")
+		value = scope.Conform(written.Raw, kind, written.At, "The default")
 	} else if given.origin == "" && !l.offline {
 		scope.Errorf(block.At, "No value for variable", "Pass --var %[1]s=…, set %[2]s%[1]s, or give the variable a default.", block.Label, variablePrefix)
 	}
 	switch {
 	case given.origin == "":
 		return value
-	case kind.IsPrimitiveType() || kind == cty.DynamicPseudoType:
-		return conform(cty.StringVal(given.text), block.At, fmt.Sprintf("The value %q from %s", given.text, given.origin))
+	case kind.TakesText():
+		return scope.Conform(cty.StringVal(given.text), kind, block.At, fmt.Sprintf("The value %q from %s", given.text, given.origin))
 	}
 	expression, ok := hclfile.ParseExpression(given.origin, given.text, l.problems)
 	if !ok {
 		return cty.DynamicVal
 	}
-	return conform(scope.Eval(block.Label, expression).Raw, block.At, "The value from "+given.origin)
+	return scope.Conform(scope.Eval(block.Label, expression).Raw, kind, block.At, "The value from "+given.origin)
 }
 
 func (l *loader) validateVariables(values map[string]cty.Value) {

@@ -9,10 +9,13 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"acq/kits/textfile"
+	"acq/spec"
 )
 
 // maxOperators bounds a chain such as !!!…x or 1+1+…, each link of which nests in the syntax tree.
 const maxOperators = 4096
+
+const maxDigits = 300
 
 // A level is an open bracket, string, heredoc or template directive.
 type level struct {
@@ -24,17 +27,20 @@ type level struct {
 	operators  int
 }
 
-type nestingScanner struct {
+type limitScanner struct {
 	text             []byte
 	at               int
 	levels           []level
 	depth, operators int
+	// digits is the length of the number being read, whose conversion takes quadratic time.
+	digits    int
+	sandboxes int
 }
 
-// checkNesting refuses text that nests too deeply. It runs before HCL's own lexer and parser,
+// checkLimits refuses text that nests too deeply or declares too much. It runs before HCL's own lexer and parser,
 // which take a hundred bytes for each bracket and recurse without a bound.
-func checkNesting(text []byte) (hcl.Pos, error) {
-	s := nestingScanner{text: text, levels: make([]level, 1, 8)}
+func checkLimits(text []byte) (hcl.Pos, error) {
+	s := limitScanner{text: text, levels: make([]level, 1, 8)}
 	for s.at < len(text) {
 		start := s.at
 		if top := &s.levels[len(s.levels)-1]; top.template {
@@ -44,6 +50,12 @@ func checkNesting(text []byte) (hcl.Pos, error) {
 		}
 		if s.depth > textfile.MaxDepth {
 			return position(text, start), fmt.Errorf("the limit on nesting is %d levels; move the inner part to a local value", textfile.MaxDepth)
+		}
+		if s.sandboxes > spec.MaxSandboxes {
+			return position(text, start), spec.ErrTooManySandboxes
+		}
+		if s.digits > maxDigits {
+			return position(text, start), fmt.Errorf("the limit on a number is %d digits; if this is text, put it in quotes", maxDigits)
 		}
 		if s.operators > maxOperators {
 			return position(text, start), fmt.Errorf("the limit on one expression is %d operators; split it into local values", maxOperators)
@@ -57,13 +69,18 @@ func position(text []byte, offset int) hcl.Pos {
 	return hcl.Pos{Line: 1 + bytes.Count(text[:offset], []byte("\n")), Column: 1 + utf8.RuneCount(text[lineStart:offset]), Byte: offset}
 }
 
-func (s *nestingScanner) stepCode(top *level) {
+func (s *limitScanner) stepCode(top *level) {
 	c := s.text[s.at]
+	if c != '.' && (c < '0' || c > '9') {
+		s.digits = 0
+	}
 	switch {
 	case c == ' ' || c == '\n':
 		s.at++
 	case isWordStart(c):
-		s.word()
+		if word := s.word(); s.depth == 0 && word == "sandbox" {
+			s.sandboxes++
+		}
 	case c == '#' || s.take("//"):
 		s.skipPast("\n")
 	case s.take("/*"):
@@ -83,7 +100,7 @@ func (s *nestingScanner) stepCode(top *level) {
 	}
 }
 
-func (s *nestingScanner) punctuation(c byte, top *level) {
+func (s *limitScanner) punctuation(c byte, top *level) {
 	switch c {
 	case '"':
 		s.push(level{template: true})
@@ -94,6 +111,8 @@ func (s *nestingScanner) punctuation(c byte, top *level) {
 		s.push(level{})
 	case ']', ')', '}':
 		s.pop()
+	case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
+		s.digits++
 	case ',', '=':
 		s.operators -= top.operators
 		top.operators = 0
@@ -102,7 +121,7 @@ func (s *nestingScanner) punctuation(c byte, top *level) {
 	}
 }
 
-func (s *nestingScanner) stepTemplate(top *level) {
+func (s *limitScanner) stepTemplate(top *level) {
 	heredoc := top.marker != ""
 	switch c := s.text[s.at]; {
 	case c == '\n' && heredoc:
@@ -129,7 +148,7 @@ func (s *nestingScanner) stepTemplate(top *level) {
 	}
 }
 
-func (s *nestingScanner) directive(template *level) {
+func (s *limitScanner) directive(template *level) {
 	s.at = len(s.text) - len(bytes.TrimLeft(s.text[s.at:], "~ \t\n"))
 	switch keyword := s.word(); {
 	case keyword == "else":
@@ -142,17 +161,17 @@ func (s *nestingScanner) directive(template *level) {
 	}
 }
 
-func (s *nestingScanner) countOperator(top *level) {
+func (s *limitScanner) countOperator(top *level) {
 	top.operators++
 	s.operators++
 }
 
-func (s *nestingScanner) push(l level) {
+func (s *limitScanner) push(l level) {
 	s.levels = append(s.levels, l)
 	s.depth++
 }
 
-func (s *nestingScanner) pop() {
+func (s *limitScanner) pop() {
 	if last := len(s.levels) - 1; last > 0 {
 		s.depth -= 1 + s.levels[last].directives
 		s.operators -= s.levels[last].operators
@@ -160,7 +179,7 @@ func (s *nestingScanner) pop() {
 	}
 }
 
-func (s *nestingScanner) take(prefix string) bool {
+func (s *limitScanner) take(prefix string) bool {
 	found := len(s.text)-s.at >= len(prefix) && string(s.text[s.at:s.at+len(prefix)]) == prefix
 	if found {
 		s.at += len(prefix)
@@ -168,12 +187,12 @@ func (s *nestingScanner) take(prefix string) bool {
 	return found
 }
 
-func (s *nestingScanner) skipPast(end string) {
+func (s *limitScanner) skipPast(end string) {
 	_, rest, _ := bytes.Cut(s.text[s.at:], []byte(end))
 	s.at = len(s.text) - len(rest)
 }
 
-func (s *nestingScanner) word() string {
+func (s *limitScanner) word() string {
 	start := s.at
 	for ; s.at < len(s.text); s.at++ {
 		c := s.text[s.at]
