@@ -13,8 +13,8 @@ demo: build
 	examples/hello/demo.sh "$(CURDIR)/bin/acq"
 
 lint:
-	go vet ./...
-	golangci-lint run
+	go vet ./... ./testdata/bench/*/
+	golangci-lint run ./... ./testdata/bench/*/
 
 cross:
 	GOOS=darwin GOARCH=arm64 go build ./...

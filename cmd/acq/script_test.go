@@ -37,6 +37,11 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true, RequireUniqueNames: true,
 		Cmds: scriptCommands(),
 		Condition: func(name string) (bool, error) {
+			// "[lacks:PROGRAM] skip" never skips in CI.
+			if program, found := strings.CutPrefix(name, "lacks:"); found {
+				_, err := exec.LookPath(program)
+				return err != nil && os.Getenv("CI") == "", nil
+			}
 			if name != "root" {
 				return false, errors.New("unknown condition")
 			}
