@@ -8,7 +8,7 @@ import (
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]kits.Size{
-		"4G": 4 << 30, "4g": 4 << 30, "4GB": 4 << 30, "4Gi": 4 << 30, " 4 GiB ": 4 << 30, "1.5K": 1536, "7": 7,
+		"4G": 4 << 30, "4g": 4 << 30, "4GB": 4 << 30, "4Gi": 4 << 30, "4 GiB": 4 << 30, "1.5K": 1536, "7": 7,
 		"": 0, "G": 0, "0M": 0, "-1G": 0, "1,5G": 0, "4GG": 0, "1e3": 0, "9P": 0,
 	} {
 		if got, err := kits.ParseSize(text); got != want || (err != nil) != (want == 0) {

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -56,7 +57,7 @@ func readListing(listing io.Reader) ([]blob, error) {
 	seen := map[string]bool{}
 	for records := bufio.NewReaderSize(listing, 8<<10); ; {
 		record, err := records.ReadSlice(0)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return blobs, nil
 		} else if err != nil {
 			return nil, fmt.Errorf("listing the kit's files: %w", err)

@@ -55,11 +55,12 @@ func (r repository) stream(ctx context.Context, stdin io.Reader, read func(io.Re
 	go func() {
 		defer close(done)
 		err := cmd.Wait()
-		if errors.Is(err, exec.ErrWaitDelay) {
+		switch {
+		case err == nil || errors.Is(err, exec.ErrWaitDelay):
 			err = nil
-		} else if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			err = context.Cause(ctx)
-		} else if err != nil {
+		default:
 			err = fmt.Errorf("git %s failed: %s", args[0], firstLines(stderr.String(), err))
 		}
 		sink.CloseWithError(err)

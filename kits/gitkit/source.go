@@ -49,7 +49,7 @@ func ParseSource(text string) (Source, error) {
 	switch {
 	case ref == "":
 		return Source{}, errors.New("a git source needs a branch, tag or commit after #ref=, as in " + example)
-	case strings.Trim(ref, alphanumeric+"._/+@-") != "" || !strings.Contains(alphanumeric+"_", ref[:1]) || strings.Contains(ref, ".."):
+	case strings.Trim(ref, alphanumeric+"._/+@-") != "" || strings.IndexAny(ref, alphanumeric+"_") != 0 || strings.Contains(ref, ".."):
 		return Source{}, fmt.Errorf("%q is not the name of a branch, tag or commit", ref)
 	case strings.Trim(dir, alphanumeric+"._/-") != "" || strings.IndexAny(dir, "/-") == 0 || slices.Contains(strings.Split(dir, "/"), ".."):
 		return Source{}, fmt.Errorf(`%q is not a folder in the repository; write a relative path without ".."`, dir)

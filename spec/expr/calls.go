@@ -121,9 +121,12 @@ func foreseenCost(name string, args []cty.Value) float64 {
 		return elementBytes * float64(strings.Count(text(args[1]), text(args[0])))
 	case "regex", "regexall":
 		return (elementBytes + size(args[0])) * size(args[1]) / readingDiscount
-	case "jsondecode":
-		// cty reads the text again at each level of nesting.
-		levels := strings.Count(text(args[0]), "[") + strings.Count(text(args[0]), "{")
+	case "jsondecode", "yamldecode":
+		// Each level of nesting can read the text again, and each YAML merge can copy it.
+		levels := 0
+		for _, opener := range []string{"[", "{", "- -", "? ", "<<"} {
+			levels += strings.Count(text(args[0]), opener)
+		}
 		return size(args[0]) * float64(elementBytes+levels/readingDiscount) / 2
 	case "csvdecode":
 		return size(args[0]) * elementBytes / 2

@@ -32,6 +32,9 @@ func TestResults(t *testing.T) {
 		{`[startswith("ab", "a"), endswith("ab", "a"), strcontains("abc", "b")]`, `[true,false,true]`},
 		{`[basename("/a/b.c"), dirname("/a/b.c"), urlencode("a b"), urldecode("a%20b")]`, `["b.c","/a","a+b","a b"]`},
 		{`[base64encode("é"), base64decode("w6k="), substr(sha256("abc"), 0, 8), substr(md5("abc"), 0, 8)]`, `["w6k=","é","ba7816bf","90015098"]`},
+		{`[cidrhost("10.1.2.3/16", 258), cidrhost("fd00::/120", -1), cidrsubnet("10.0.0.0/8", 4, 3), cidrnetmask("10.0.0.0/12")]`, `["10.1.1.2","fd00::ff","10.48.0.0/12","255.240.0.0"]`},
+		{`[yamldecode("a: &x [1]\nb: *x"), yamlencode({a = [1]})]`, `[{"a":[1],"b":[1]},"\"a\":\n- 1\n"]`},
+		{`timecmp("2026-01-01T01:00:00+02:00", "2026-01-01T00:00:00Z")`, `-1`},
 		{`[try({}.a, "no"), can(tonumber("x"))]`, `["no",false]`},
 		{`[format("%s-%03d", "1e23456", 7), formatlist("%s:%d", ["a", "b"], 22), max([1, 3]...)]`, `["1e23456-007",["a:22","b:22"],3]`},
 		{`[{a = 1}, {a = 2}][*].a`, `[1,2]`},
@@ -48,18 +51,20 @@ func TestResults(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for source, want := range map[string]string{
-		`lookup({}, "a")`:      `no key "a"`,
-		`lookup({}.x, "a", 1)`: `attribute named "x"`,
-		`lookup(null, "a", 1)`: "takes a map",
-		`length(1)`:            "has a length",
-		`one([1, 2])`:          "more than one",
-		`index([1], 2)`:        "does not hold",
-		`sum([])`:              "one number or more",
-		`coalesce("")`:         "null or empty",
-		`base64decode("/w==")`: "not UTF-8",
-		`upper(null)`:          "must not be null",
-		`upper()`:              "Not enough function arguments",
-		`timestamp()`:          "depend on more than this file",
+		`lookup({}, "a")`:                 `no key "a"`,
+		`lookup({}.x, "a", 1)`:            `attribute named "x"`,
+		`lookup(null, "a", 1)`:            "takes a map",
+		`length(1)`:                       "has a length",
+		`one([1, 2])`:                     "more than one",
+		`index([1], 2)`:                   "does not hold",
+		`sum([])`:                         "one number or more",
+		`coalesce("")`:                    "null or empty",
+		`base64decode("/w==")`:            "not UTF-8",
+		`upper(null)`:                     "must not be null",
+		`cidrhost("10.0.0.0/30", 4)`:      "below 4",
+		`cidrsubnet("10.0.0.0/30", 3, 0)`: "0 to 2 bits",
+		`upper()`:                         "Not enough function arguments",
+		`timestamp()`:                     "depend on more than this file",
 	} {
 		if _, err := evaluate(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", source, err, want)

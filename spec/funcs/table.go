@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	ctyyaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
@@ -35,7 +36,8 @@ var Table = sync.OnceValue(func() map[string]function.Function {
 		"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc, "upper": stdlib.UpperFunc,
 		"startswith": textTest(strings.HasPrefix), "endswith": textTest(strings.HasSuffix), "strcontains": textTest(strings.Contains),
 		"basename": textMap(path.Base), "dirname": textMap(path.Dir),
-		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
+		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "timecmp": timeCompare(),
+		"cidrhost": cidrHost(), "cidrnetmask": cidrNetmask(), "cidrsubnet": cidrSubnet(),
 
 		"alltrue": boolFold(false), "anytrue": boolFold(true), "chunklist": stdlib.ChunklistFunc, "coalesce": coalesce(),
 		"coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
@@ -49,6 +51,7 @@ var Table = sync.OnceValue(func() map[string]function.Function {
 		"base64encode": textMap(func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }),
 		"base64decode": textParse(decodeBase64), "csvdecode": stdlib.CSVDecodeFunc,
 		"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
+		"yamldecode": yamlDecode(), "yamlencode": ctyyaml.YAMLEncodeFunc,
 		"urlencode": textMap(url.QueryEscape), "urldecode": textParse(url.QueryUnescape),
 
 		"md5": digest(md5.New, hex.EncodeToString), "sha1": digest(sha1.New, hex.EncodeToString),

@@ -101,7 +101,8 @@ func TestOneErrorForEachMistake(t *testing.T) {
 	} {
 		t.Run(c[1], func(t *testing.T) {
 			f := newFixture(t, c[0])
-			if diagnostics := f.refuses(c[1]); diagnostics.Len() != 1 {
+			f.refuses(c[1])
+			if diagnostics := f.diagnostics(); diagnostics.Len() != 1 {
 				t.Errorf("got %d errors:\n%s", diagnostics.Len(), diagnostics)
 			}
 			if project.Validate(t.Context(), f.Options) == nil {
@@ -119,7 +120,7 @@ sandbox "dev" {
   cpu   = 2
 }
 `)
-	same(t, f.refuses().Render(false, 60), `Error: Unknown name
+	same(t, f.diagnostics().Render(false, 60), `Error: Unknown name
 
   on sandbox.hcl line 3, in sandbox "dev":
    3:   kits  = [kit.nod]
@@ -149,8 +150,8 @@ An argument named "cpu" is not expected here. Did you mean
 
 func TestErrorsHideCredentialsAndControlCharacters(t *testing.T) {
 	for _, source := range []string{"https://me:hunter2@example.org/k.git", "https://hunter2@example.org/k.git", "ssh://me:hunter2@example.org/k.git"} {
-		text := newFixture(t, inKit("source = \"git+"+source+"#ref=v1\" # \x1b[2J")).refuses("cannot hold a credential").Error()
-		if strings.Contains(text, "hunter2") || strings.Contains(text, "\x1b") {
+		text := newFixture(t, inKit("source = \"git+"+source+"#ref=v1\" # \x1b[2J")).diagnostics().Error()
+		if !strings.Contains(text, "cannot hold a credential") || strings.Contains(text, "hunter2") || strings.Contains(text, "\x1b") {
 			t.Errorf("the error shows too much: %q", text)
 		}
 	}

@@ -58,9 +58,9 @@ func (f *fixture) write(name, content string) {
 	f.must(os.WriteFile(f.path(name), []byte(content), 0o644))
 }
 
-func (f *fixture) read(name string) string {
+func (f *fixture) lockText() string {
 	f.Helper()
-	content, err := os.ReadFile(f.path(name))
+	content, err := os.ReadFile(f.path(project.LockFileName))
 	f.must(err)
 	return string(content)
 }
@@ -102,17 +102,22 @@ func (f *fixture) only() spec.Sandbox {
 }
 
 // refuses checks that loading fails with diagnostics that hold each text.
-func (f *fixture) refuses(texts ...string) *project.Diagnostics {
+func (f *fixture) refuses(texts ...string) {
+	f.Helper()
+	report := f.diagnostics().Error()
+	for _, text := range texts {
+		if !strings.Contains(report, text) {
+			f.Errorf("the error lacks %q:\n%s", text, report)
+		}
+	}
+}
+
+func (f *fixture) diagnostics() *project.Diagnostics {
 	f.Helper()
 	_, err := project.Load(f.Context(), f.Options)
 	diagnostics, ok := errors.AsType[*project.Diagnostics](err)
 	if !ok {
-		f.Fatalf("got %v, want diagnostics with %q", err, texts)
-	}
-	for _, text := range texts {
-		if !strings.Contains(err.Error(), text) {
-			f.Errorf("the error lacks %q:\n%s", text, err)
-		}
+		f.Fatalf("got %v, want diagnostics", err)
 	}
 	return diagnostics
 }

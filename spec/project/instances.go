@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -38,14 +39,20 @@ func (l *loader) instances() []instance {
 					return nil
 				}
 			}
-			var ok bool
-			if i.tier, ok = referred(i.scope.Get(block, "tier"), "tier", l.tiers); !ok {
-				i.tier = l.tiers[string(spec.Balanced)]
-			}
+			i.tier = l.tierOf(i.scope.Get(block, "tier"))
 			all = append(all, i)
 		}
 	}
 	return all
+}
+
+// tierOf takes a tier that is wrong or unknown as strict, which needs no pin and so causes no further error.
+func (l *loader) tierOf(value expr.Value) *tier {
+	if value.Raw.IsNull() {
+		return l.tiers[string(spec.Balanced)]
+	}
+	named, _ := referred(value, "tier", l.tiers)
+	return cmp.Or(named, l.tiers[string(spec.Strict)])
 }
 
 func (l *loader) expand(block *blocks.Block) []instance {

@@ -12,11 +12,11 @@ import (
 
 // doubling returns locals in which each is built from two copies of the one before.
 func doubling(first, next string) string {
-	text := "locals {\nv0 = " + first + "\n"
+	lines := []string{"locals {", "v0 = " + first}
 	for i := 1; i < 60; i++ {
-		text += fmt.Sprintf("v%d = %s\n", i, strings.ReplaceAll(next, "@", fmt.Sprintf("local.v%d", i-1)))
+		lines = append(lines, fmt.Sprintf("v%d = %s", i, strings.ReplaceAll(next, "@", fmt.Sprintf("local.v%d", i-1))))
 	}
-	return text + "}\n"
+	return strings.Join(lines, "\n") + "\n}\n"
 }
 
 func TestLimitsRefuseQuickly(t *testing.T) {
@@ -58,6 +58,7 @@ func TestLimitsRefuseQuickly(t *testing.T) {
 		"mixed list":      {local(`tolist(flatten([for a in range(30) : [for b in local.k : [b, "x"]]]))`), expands},
 		"digits":          {local(strings.Repeat("9", 3<<20)), "300 digits"},
 		"many blocks":     {fleet(40_000, false), "2,000 sandboxes"},
+		"yaml aliases":    {local(`yamldecode("a0: &a0 1\n%{for i in range(60)}a${i+1}: &a${i+1} [*a${i}, *a${i}]\n%{endfor}")`), expands},
 		"deep json":       {local(`jsondecode(replace(local.s, " ", "["))`), expands},
 		"costly default":  {"variable \"v\" { type = object({a = optional(any, [for a in " + thousand + " : [for b in " + thousand + " : " + thousand + "]])}) }", expands},
 		"large instances": {local("1") + inSandbox("for_each = local.k\nallow = flatten([for a in range(50) : [for b in local.k : \"h${a}-${b}.example.org\"]])"), expands},

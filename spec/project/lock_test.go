@@ -93,7 +93,8 @@ func TestPinsHoldUntilUpgraded(t *testing.T) {
 func TestLockedAndPrune(t *testing.T) {
 	r, _ := newRemote(t)
 	r.Locked = true
-	same(t, r.refuses("Run acq lock").Len(), 3)
+	r.refuses("Run acq lock")
+	same(t, r.diagnostics().Len(), 3)
 	same(t, r.fetches, 0)
 	r.Locked = false
 	r.lock()
@@ -106,11 +107,11 @@ func TestLockedAndPrune(t *testing.T) {
 	r.Prune = true
 	same(t, r.lock().LockChanges, []string{fmt.Sprintf("- kit %q", r.source("b")), `- tier "balanced"`})
 
-	kept := r.read(project.LockFileName)
+	kept := r.lockText()
 	r.must(os.Remove(r.path(project.LockFileName)))
 	r.write(project.FileName, inSandbox(`tier = "strict"`)+r.kit("c")+r.kit("a"))
 	r.lock()
-	same(t, r.read(project.LockFileName), kept)
+	same(t, r.lockText(), kept)
 }
 
 func TestContentIsVerified(t *testing.T) {
@@ -125,7 +126,7 @@ func TestContentIsVerified(t *testing.T) {
 	}
 	same(t, r.contents(), []string{"one", "one"})
 
-	r.write(project.LockFileName, strings.ReplaceAll(r.read(project.LockFileName), first, r.publish("two")))
+	r.write(project.LockFileName, strings.ReplaceAll(r.lockText(), first, r.publish("two")))
 	r.refuses("is pinned as h1:")
 }
 
@@ -141,13 +142,13 @@ func TestValidateUsesOnlyTheCache(t *testing.T) {
 func TestLocalFileNeverChangesTheLockfile(t *testing.T) {
 	r, _ := newRemote(t)
 	r.lock()
-	alone := r.read(project.LockFileName)
+	alone := r.lockText()
 	r.must(os.Remove(r.path(project.LockFileName)))
 
 	r.write(project.LocalFileName, fmt.Sprintf("kit \"b\" { source = %q }\n", r.source("c"))+inSandbox(`tier = "strict"`))
 	r.Prune = true
 	r.lock()
-	same(t, r.read(project.LockFileName), alone)
+	same(t, r.lockText(), alone)
 
 	r.publish("two")
 	r.Locked = true

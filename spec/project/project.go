@@ -19,7 +19,11 @@ import (
 )
 
 // The files of a project.
-const FileName, LockFileName, LocalFileName = "sandbox.hcl", "sandbox.lock.hcl", "sandbox.local.hcl"
+const (
+	FileName      = "sandbox.hcl"
+	LockFileName  = "sandbox.lock.hcl"
+	LocalFileName = "sandbox.local.hcl"
+)
 
 // ErrNotFound means that there is no project.
 var ErrNotFound = errors.New("no " + FileName + " found")
