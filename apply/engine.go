@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"acq/drivers"
+	"acq/kits/program"
 	"acq/spec"
 	"acq/state"
 	"acq/state/record"
@@ -26,8 +27,8 @@ type Engine struct {
 	Backends []*Backend
 	// Forced names the driver that the command line asks for, and Preferred the user's default.
 	Forced, Preferred string
-	// GitConfig returns the git settings for a guest whose first workspace is dir.
-	GitConfig func(ctx context.Context, dir string) (string, error)
+	// Git returns the settings for a guest whose first workspace is dir, which may be "".
+	Git func(ctx context.Context, dir string) (program.Git, error)
 	// Progress hears of each event, from several goroutines.
 	Progress func(Event)
 	// Trace, if set, hears of each call to a driver.

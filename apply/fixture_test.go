@@ -14,6 +14,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/local"
 	"acq/kits"
+	"acq/kits/program"
 	"acq/plan"
 	"acq/spec"
 	"acq/spec/project"
@@ -76,11 +77,11 @@ func (f *fixture) instances() (names []string) {
 
 func (f *fixture) engine() *apply.Engine {
 	return &apply.Engine{
-		State:     state.Store{Dir: f.dir + "/state"},
-		Secrets:   secrets.Open(secrets.Options{StateDir: f.dir + "/state", ConfigDir: f.dir + "/config"}),
-		Backends:  []*apply.Backend{{Name: local.Name, Open: func() (drivers.Driver, error) { return f.driver, nil }}},
-		GitConfig: func(context.Context, string) (string, error) { return "", nil },
-		Progress:  func(apply.Event) {},
+		State:    state.Store{Dir: f.dir + "/state"},
+		Secrets:  secrets.Open(secrets.Options{StateDir: f.dir + "/state", ConfigDir: f.dir + "/config"}),
+		Backends: []*apply.Backend{{Name: local.Name, Open: func() (drivers.Driver, error) { return f.driver, nil }}},
+		Git:      func(context.Context, string) (program.Git, error) { return program.Git{}, nil },
+		Progress: func(apply.Event) {},
 	}
 }
 

@@ -73,7 +73,7 @@ func TestApplyConvergesAndLosesNothing(t *testing.T) {
 		f.want(sandbox)
 		f.must(f.apply())
 		notes := 0
-		converge := func(t *rapid.T) {
+		converge := func(*rapid.T) {
 			f.want(sandbox)
 			f.must(f.apply())
 			f.expectEmptyPlan()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	"acq/drivers"
 	"acq/kits"
@@ -42,7 +43,7 @@ func (j *job) provision(ctx context.Context, work []kits.Work, interrupted <-cha
 		}
 		work = plan.KitWork(instance, *wanted, j.input.Goal, report)
 	}
-	request, err := j.programRequest(ctx, work)
+	request, err := j.programRequest(work)
 	if err != nil {
 		return err
 	}
@@ -77,14 +78,23 @@ func (j *job) probe(ctx context.Context) (drivers.GuestReport, error) {
 	return seen.Guest, nil
 }
 
-func (j *job) programRequest(ctx context.Context, work []kits.Work) (request program.Request, err error) {
+// prefetchGit asks the host's git while the guest boots.
+func (j *job) prefetchGit(ctx context.Context) {
+	var dir string
+	if machine := j.input.Wanted.Machine; len(machine.Workspaces) > 0 {
+		dir = machine.Workdir()
+	}
+	j.git = sync.OnceValues(func() (program.Git, error) { return j.engine.Git(context.WithoutCancel(ctx), dir) })
+	go j.git() //nolint:errcheck // The step that needs it gets the error.
+}
+
+func (j *job) programRequest(work []kits.Work) (request program.Request, err error) {
 	wanted := j.input.Wanted
 	request = program.Request{Setup: wanted.Setup, Work: work, Env: guestEnv(wanted.Setup, wanted.Machine), RunAs: j.input.Capabilities.Shell.RunAs}
-	var first string
-	for _, workspace := range slices.Backward(wanted.Machine.Workspaces) {
-		request.AgentDirs, first = append(request.AgentDirs, workspace.Path), workspace.Path
+	for _, workspace := range wanted.Machine.Workspaces {
+		request.AgentDirs = append(request.AgentDirs, workspace.Path)
 	}
-	if request.GitConfig, err = j.engine.GitConfig(ctx, first); err != nil {
+	if request.Git, err = j.git(); err != nil {
 		return request, err
 	}
 	if j.input.Goal == plan.Converge {

@@ -11,6 +11,7 @@ import (
 
 	"acq/drivers"
 	"acq/kits"
+	"acq/kits/program"
 	"acq/plan"
 	"acq/spec"
 	"acq/state/record"
@@ -33,6 +34,7 @@ type job struct {
 
 	// live names the running boot of the instance that the steps act on.
 	live drivers.Ref
+	git  func() (program.Git, error)
 }
 
 func (j *job) fail(err error) {
@@ -97,6 +99,9 @@ func (j *job) unlock() {
 
 func (j *job) run(ctx context.Context) error {
 	j.adopt()
+	if j.plan.Has(plan.StepProvision) {
+		j.prefetchGit(ctx)
+	}
 	var err error
 	// The old instance is disturbed from a step that ends its work until it is replaced or retired.
 	disturbed, replaced := false, false

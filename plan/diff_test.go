@@ -34,15 +34,15 @@ func outline(p Sandbox) string {
 	if len(p.Problems) > 0 {
 		return "problem: " + p.Problems[0]
 	}
-	text := string(p.Action)
+	text := []byte(p.Action)
 	for _, change := range p.Changes {
-		text += fmt.Sprintf(" %s/%s", change.Path, change.Cause)
+		text = fmt.Appendf(text, " %s/%s", change.Path, change.Cause)
 	}
-	text += ":"
+	text = append(text, ':')
 	for _, step := range p.Steps {
-		text += " " + string(step.Kind)
+		text = fmt.Appendf(text, " %s", step.Kind)
 	}
-	return text
+	return string(text)
 }
 
 func TestDiff(t *testing.T) {

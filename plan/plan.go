@@ -3,6 +3,8 @@
 package plan
 
 import (
+	"slices"
+
 	"acq/drivers"
 	"acq/kits"
 	"acq/spec"
@@ -157,12 +159,5 @@ func (s Step) String() string {
 
 // Has reports whether the plan holds a step of any of these kinds.
 func (s *Sandbox) Has(kinds ...StepKind) bool {
-	for _, step := range s.Steps {
-		for _, kind := range kinds {
-			if step.Kind == kind {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return slices.Contains(kinds, step.Kind) })
 }

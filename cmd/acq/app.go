@@ -18,6 +18,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/gitguard/gitconfig"
 	"acq/drivers/local"
+	"acq/kits/program"
 	"acq/spec/project"
 	"acq/state"
 	"acq/state/secrets"
@@ -97,8 +98,8 @@ func (a *app) newEngine() (*apply.Engine, error) {
 			return local.New(local.Options{Dir: filepath.Join(dirs.data, local.Name), Hidden: append(dirs.reserved(), dirs.home), Environ: a.environ})
 		})},
 		Forced: a.backend, Preferred: a.getenv("ACQ_BACKEND"),
-		GitConfig: a.gitConfigs(),
-		Progress:  a.progress.Report,
+		Git:      a.gitConfigs(),
+		Progress: a.progress.Report,
 	}
 	if a.isSet("ACQ_DEBUG") {
 		engine.Trace = a.progress.Say
@@ -107,13 +108,16 @@ func (a *app) newEngine() (*apply.Engine, error) {
 }
 
 // gitConfigs asks git once for each folder, however many sandboxes share it.
-func (a *app) gitConfigs() func(context.Context, string) (string, error) {
+func (a *app) gitConfigs() func(context.Context, string) (program.Git, error) {
 	var mutex sync.Mutex
-	configs := map[string]func() (string, error){}
-	return func(ctx context.Context, dir string) (string, error) {
+	configs := map[string]func() (program.Git, error){}
+	return func(ctx context.Context, dir string) (program.Git, error) {
 		mutex.Lock()
 		if configs[dir] == nil {
-			configs[dir] = sync.OnceValues(func() (string, error) { return gitconfig.GuestConfig(ctx, dir, a.environ) })
+			configs[dir] = sync.OnceValues(func() (program.Git, error) {
+				files, err := gitconfig.ForGuest(ctx, dir, a.environ)
+				return program.Git(files), err
+			})
 		}
 		read := configs[dir]
 		mutex.Unlock()

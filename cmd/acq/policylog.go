@@ -77,7 +77,8 @@ func suggestions(events []netlog.Event, instance *record.Instance) []netrule.Rul
 	rules := []netrule.Rule{}
 	for _, event := range events {
 		// The guest chose the name, so it must be a plain one: no wildcard, range or port.
-		if _, err := policy.Canonical(event.Host); event.Allowed || err != nil {
+		// A denial that has a rule was for a private address, which `allow` does not open.
+		if _, err := policy.Canonical(event.Host); event.Allowed || event.Rule != "" || err != nil {
 			continue
 		}
 		rule, err := netrule.Parse(destinationOf(event))

@@ -49,7 +49,7 @@ func TestScripts(t *testing.T) {
 		},
 		Setup: func(env *testscript.Env) error {
 			// Outside the project, since a workspace may not hold acq's own folders.
-			home, err := os.MkdirTemp("", "acq-home-")
+			home, err := os.MkdirTemp("", "acq-home-") //nolint:usetesting // Sockets need a short path.
 			if err != nil {
 				return err
 			}
@@ -91,7 +91,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		t.Skip("the other tests run as an ordinary user already")
 	}
 	const nobody = 65534
-	top, err := os.MkdirTemp("", "acq-user-")
+	top, err := os.MkdirTemp("", "acq-user-") //nolint:usetesting // Another user must be able to enter it.
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -112,9 +112,9 @@ func (w *world) start(workspaces ...spec.Workspace) *world {
 	if workspaces == nil {
 		workspaces = []spec.Workspace{{Path: w.ws, Mode: spec.ReadWrite}}
 	}
-	config, err := gitconfig.GuestConfig(w.Context(), w.ws, w.env())
+	files, err := gitconfig.ForGuest(w.Context(), w.ws, w.env())
 	w.must(err)
-	w.must(os.WriteFile(filepath.Join(w.top, "guest.gitconfig"), []byte(config), 0o644))
+	w.must(os.WriteFile(filepath.Join(w.top, "guest.gitconfig"), []byte(files.Config), 0o644))
 	guest := exec.Command("/proc/self/exe", guestArgument)
 	guest.Dir, guest.Env = workspaces[0].Path, w.env("GIT_CONFIG_GLOBAL="+filepath.Join(w.top, "guest.gitconfig"))
 	guest.SysProcAttr = &syscall.SysProcAttr{

@@ -139,7 +139,7 @@ func (d *driver) start(ctx context.Context, found instance, config drivers.Confi
 	if err != nil {
 		return ref, err
 	}
-	// Only the gateway's variables: whatever else the caller holds has no place in a daemon.
+	// Only the trust store's variables: whatever else the caller holds has no place in a daemon.
 	env := slices.DeleteFunc(slices.Clone(d.Environ), func(entry string) bool { return !strings.HasPrefix(entry, "SSL_CERT_") })
 	if err := supervisor.Spawn(found.dir, supervisorName, append(env, "GODEBUG=containermaxprocs=0,updatemaxprocs=0"), message); err != nil {
 		return ref, explain(err)

@@ -31,6 +31,8 @@ type bootMessage struct {
 	Private  []privateFolder     `json:"private"`
 	Settings supervisor.Settings `json:"settings"`
 	Environ  []string            `json:"environ"`
+	// SetAside outlives the sandbox, since what the git guard moves there may be the user's own.
+	SetAside string `json:"set_aside"`
 }
 
 // A privateFolder is a folder of a workspace that the guest has its own copy of.
@@ -56,7 +58,8 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 		return bootMessage{}, err
 	}
 	m := bootMessage{
-		Dir: dir, Boot: rand.Text(), Settings: supervisor.SettingsOf(config), Environ: gatewayEnviron(d.Environ),
+		Dir: dir, Boot: rand.Text(), Settings: supervisor.SettingsOf(config), Environ: supervisorEnviron(d.Environ),
+		SetAside: filepath.Join(d.Dir, "set-aside", filepath.Base(string(dir))),
 		Layout: rootfs.Layout{
 			Hostname: config.Owner.Sandbox[:min(len(config.Owner.Sandbox), 63)],
 			Mounts:   sharedMounts(config.Machine.Workspaces),
@@ -74,7 +77,7 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 		return own(filepath.Join(d.storageDir(config.Owner.Storage), kind, string(kits.DigestOf([]byte(key))[:20])))
 	}
 	m.Layout.Disk = rootfs.Mount{Source: own(dir.File("disk"))}
-	mounts := append(m.Layout.Mounts, rootfs.Mount{Source: program, Target: rootfs.Program, ReadOnly: true})
+	mounts := append(slices.Clone(m.Layout.Mounts), rootfs.Mount{Source: program, Target: rootfs.Program, ReadOnly: true})
 	for _, volume := range config.Machine.Volumes {
 		if volume.Tmpfs {
 			mounts = append(mounts, rootfs.Mount{Target: volume.Path, Size: volume.Size})
@@ -99,10 +102,12 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 	return m, nil
 }
 
-func gatewayEnviron(environ []string) []string {
+// supervisorEnviron keeps what the gateway and the git guard need.
+func supervisorEnviron(environ []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		return !strings.HasSuffix(name, "_PROXY") && !strings.HasPrefix(name, "SSL_CERT_")
+		return !strings.HasSuffix(name, "_PROXY") && !strings.HasPrefix(name, "SSL_CERT_") &&
+			!slices.Contains([]string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"}, name)
 	})
 }
 

@@ -51,7 +51,8 @@ func (s *sharedFolders) protect() (err error) {
 	}
 	s.guard, err = gitguard.Start(gitguard.Options{
 		Workspaces: s.message.Settings.Machine.Workspaces,
-		Keep:       s.message.Dir.File("set-aside"),
+		Keep:       s.message.SetAside,
+		Environ:    s.message.Environ,
 		Report:     s.message.Dir.Warn,
 		Mount: func(wanted []gitguard.Cover) error {
 			covers := make([]rootfs.Cover, len(wanted))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"acq/drivers"
+	"acq/drivers/gateway/splice"
 	"acq/drivers/supervisor/wire"
 	"acq/spec"
 )
@@ -149,7 +149,7 @@ func join(ctx context.Context, a, b net.Conn) {
 	defer closeBoth()
 	defer context.AfterFunc(ctx, closeBoth)()
 	pass := func(to, from net.Conn) {
-		if _, err := io.Copy(to, from); err != nil {
+		if _, err := splice.Copy(to.(splice.Conn), from.(splice.Conn), splice.All); err != nil {
 			closeBoth()
 		}
 		_ = to.(interface{ CloseWrite() error }).CloseWrite() // The peer may have gone.

@@ -38,13 +38,15 @@ type Request struct {
 	Env map[string]string
 	// FreshBoot says that nothing has been started since the guest booted.
 	FreshBoot bool
-	// GitConfig is the guest's base configuration for git.
-	GitConfig string
+	Git       Git
 	// AgentDirs are the folders, besides its home, whose files belong to the agent.
 	AgentDirs []string
 	// RunAs is the prefix that runs a command as each user.
 	RunAs map[kits.User][]string
 }
+
+// Git is the text of the files that make a guest's git agree with the host's.
+type Git struct{ Config, Ignore, Attributes string }
 
 // A Step is one reported unit of a program.
 type Step struct {
@@ -86,7 +88,7 @@ func Compile(request Request) *Program {
 		// A guest's /run need not be emptied by a boot.
 		p.line(`set -- $services/*; [ ! -e "$1" ] || rm -f "$@"`)
 	}
-	p.step(Step{Command: -1, Title: "configure git"}, "configure_git "+quote(request.GitConfig))
+	p.compileGit(request.Git)
 	// All that goes away goes first: another kit may be taking over its port or its file.
 	for _, work := range request.Work {
 		p.compileRemovals(work)
@@ -98,6 +100,16 @@ func Compile(request Request) *Program {
 		p.line("rm -rf $here")
 	}
 	return p
+}
+
+func (p *Program) compileGit(git Git) {
+	for _, file := range []struct{ setting, text string }{{"excludesFile", git.Ignore}, {"attributesFile", git.Attributes}} {
+		if file.text != "" {
+			p.line("printf %%s %s >$config/git-%s", quote(file.text), file.setting)
+			git.Config += fmt.Sprintf("[core]\n\t%s = %s/git-%[1]s\n", file.setting, configDir)
+		}
+	}
+	p.step(Step{Command: -1, Title: "configure git"}, "configure_git "+quote(git.Config))
 }
 
 func (p *Program) compileRemovals(work kits.Work) {

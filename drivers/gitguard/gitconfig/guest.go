@@ -19,12 +19,6 @@ type Guest struct {
 	Ignore, Attributes string
 }
 
-// GuestConfig returns the Config of [ForGuest].
-func GuestConfig(ctx context.Context, dir string, environ []string) (string, error) {
-	guest, err := ForGuest(ctx, dir, environ)
-	return guest.Config, err
-}
-
 // ForGuest derives a guest's files from the settings that the host's git has in dir, which may be "".
 // It starts at most one process.
 func ForGuest(ctx context.Context, dir string, environ []string) (Guest, error) {

@@ -59,9 +59,8 @@ func boot(lifeline wire.Conn) (*server, []*os.File, error) {
 	// Handled, not ignored: an ignored signal would stay so in every command.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGILL, syscall.SIGTRAP,
 		syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGPIPE, syscall.SIGTERM, syscall.SIGSTKFLT, syscall.SIGSYS)
-	if err := raiseLoopback(); err != nil {
-		return nil, nil, fmt.Errorf("starting the guest's loopback: %w", err)
-	}
+	// Inside a container /proc/sys is read-only, and the guest does without ports below 1024.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 	network, err := guestnet.Open()
 	if err != nil {
 		return nil, nil, err
@@ -79,22 +78,6 @@ func boot(lifeline wire.Conn) (*server, []*os.File, error) {
 		return nil, nil, err
 	}
 	return s, network, wire.Serve(os.NewFile(listenerFD, "listener"), s.handle)
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	loopback, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	loopback.SetUint16(unix.IFF_UP)
-	// Inside a container /proc/sys is read-only, and the guest does without ports below 1024.
-	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
 }
 
 func (s *server) handle(conn wire.Conn) {

@@ -27,7 +27,7 @@ type feeder struct {
 
 func feed(pipe *os.File, source io.Reader, isPipe bool) *feeder {
 	f := &feeder{pipe: pipe, source: source}
-	var kind fs.FileMode = fs.ModeIrregular
+	kind := fs.ModeIrregular
 	file, isFile := source.(*os.File)
 	if isFile && isPipe {
 		if info, err := file.Stat(); err == nil {
