@@ -3,6 +3,7 @@ package hybrid
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,7 +85,7 @@ func Read(folder fs.FS, contents kits.Contents) (Manifest, error) {
 		return Manifest{}, &Error{Problems: []Problem{{Err: err}}}
 	}
 	if document, err := parseYAML(source); err != nil {
-		r.problems = append(r.problems, syntaxProblem(err))
+		r.problems = append(r.problems, syntaxProblem(source, err))
 	} else if root := r.node("", document).required(); root.is(yaml.MappingNode, `a mapping of "key: value" lines`) {
 		r.read(root)
 	}
@@ -116,11 +117,20 @@ func parseYAML(source []byte) (*yaml.Node, error) {
 	return document.Content[0], nil
 }
 
-func syntaxProblem(err error) Problem {
-	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return Problem{Line: load.Mark.Line, Column: load.Mark.Column, Err: fmt.Errorf("this is not valid YAML: %s", load.Message)}
+func syntaxProblem(source []byte, err error) Problem {
+	load, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return Problem{Err: err}
 	}
-	return Problem{Err: err}
+	line, _ := textfile.Line(source, load.Mark.Line)
+	// A key that is not seen as one makes the next line the wrong one.
+	previous, _ := textfile.Line(source, load.Mark.Line-1)
+	hint := cmp.Or(textfile.Hint(line), strings.Replace(textfile.Hint(previous), "This line", "The line above", 1))
+	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+		hint = "YAML is indented with spaces, and this line has a tab."
+	}
+	message := strings.TrimSpace("this is not valid YAML: " + load.Message + ". " + hint)
+	return Problem{Line: load.Mark.Line, Column: load.Mark.Column, Err: errors.New(message)}
 }
 
 // stop ends the reading, after a limit that every further value would also pass.

@@ -91,6 +91,8 @@ func TestRefusals(t *testing.T) {
 		{"", "the file is empty"},
 		{"- a", "must be a mapping"},
 		{header + "files:\n\t- a", "spec.yaml:7: : this is not valid YAML"},
+		{header + "files:\n\t- a", "this line has a tab"},
+		{strings.Replace(header, " ", "\u00a0", 1), "above holds the invisible character U+00A0"},
 		{header + "---\n" + header, "second document"},
 		{header + "name: again", "given twice"},
 		{header + "<<: {a: b}", "merge keys"},

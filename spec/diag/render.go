@@ -1,7 +1,6 @@
 package diag
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
+
+	"acq/kits/textfile"
 )
 
 // Render prints every problem with its excerpt. Details are wrapped at width, unless it is 0.
@@ -27,7 +28,7 @@ func (l *List) Render(color bool, width int) string {
 		if p.At.Filename != "" {
 			fmt.Fprintf(&out, "\n  on %s:\n", printable(p.place()))
 		}
-		if line, ok := sourceLine(l.sources[p.At.Filename], p.At.Start.Line); ok {
+		if line, ok := textfile.Line(l.sources[p.At.Filename], p.At.Start.Line); ok {
 			text, marks := excerpt([]rune(printable(line)), p)
 			gutter := fmt.Sprintf("%4d: ", p.At.Start.Line)
 			fmt.Fprintf(&out, "%s%s\n%*s%s\n", gutter, text, len(gutter), "", paint("31", marks))
@@ -56,15 +57,6 @@ func (p Problem) place() string {
 		place += ", in " + p.Within
 	}
 	return place
-}
-
-func sourceLine(source []byte, number int) (string, bool) {
-	for line := range bytes.Lines(source) {
-		if number--; number == 0 {
-			return strings.TrimSuffix(string(line), "\n"), true
-		}
-	}
-	return "", false
 }
 
 // excerpt cuts a long line down to the problem's surroundings, and underlines the problem.

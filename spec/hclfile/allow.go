@@ -45,7 +45,8 @@ func AllowHosts(filename string, raw []byte, sandbox string, rules []netrule.Rul
 		text = appendItems(file.Text, tuple, items)
 	} else {
 		at := allow.Expr.Range()
-		text = insert(insert(file.Text, at.End.Byte, ", "+list+")"), at.Start.Byte, "concat(")
+		// Unlike concat, flatten also takes a set.
+		text = insert(insert(file.Text, at.End.Byte, ", "+list+"])"), at.Start.Byte, "flatten([")
 	}
 	if bytes.Equal(hclwrite.Format(file.Text), file.Text) {
 		text = hclwrite.Format(text)

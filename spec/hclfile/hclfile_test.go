@@ -28,7 +28,7 @@ var allowCases = []struct{ name, sandbox, before, after string }{
 		"\ufeffsandbox \"dev\" {\r\n  allow = [\r\n    \"x.org\" # one, two\r\n  ]\r\n}\r\n",
 		"\ufeffsandbox \"dev\" {\r\n  allow = [\r\n    \"x.org\", # one, two\r\n    \"a.org\",\r\n    \"b.org:22\",\r\n  ]\r\n}\r\n",
 	},
-	{"expression", "dev", "sandbox \"dev\" {\n  allow = var.x\n}\n", "sandbox \"dev\" {\n  allow = concat(var.x, [\"a.org\", \"b.org:22\"])\n}\n"},
+	{"expression", "dev", "sandbox \"dev\" {\n  allow = var.x\n}\n", "sandbox \"dev\" {\n  allow = flatten([var.x, [\"a.org\", \"b.org:22\"]])\n}\n"},
 	{
 		"one instance", "dev-a-b",
 		"sandbox \"dev\" {\n  for_each = var.x\n}\n",

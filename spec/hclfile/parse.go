@@ -2,6 +2,9 @@
 package hclfile
 
 import (
+	"regexp"
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -24,8 +27,27 @@ func Parse(filename string, raw []byte, problems *diag.List) File {
 		return File{Body: &hclsyntax.Body{}}
 	}
 	file, diagnostics := hclsyntax.ParseConfig(text, filename, hcl.InitialPos)
-	problems.AddHCL(diagnostics, "")
+	problems.AddHCL(explained(text, diagnostics), "")
 	return File{Text: text, Body: file.Body.(*hclsyntax.Body)}
+}
+
+// explained names the cause of the first syntax error, where it is one that cannot be seen.
+// The errors after it then only follow from it, and are dropped.
+func explained(text []byte, diagnostics hcl.Diagnostics) hcl.Diagnostics {
+	if len(diagnostics) == 0 || slices.ContainsFunc(diagnostics, func(d *hcl.Diagnostic) bool { return d.Subject == nil }) {
+		return diagnostics
+	}
+	first := *slices.MinFunc(diagnostics, func(a, b *hcl.Diagnostic) int { return a.Subject.Start.Byte - b.Subject.Start.Byte })
+	line, _ := textfile.Line(text, first.Subject.Start.Line)
+	hint := textfile.Hint(line)
+	if regexp.MustCompile(`<<-?\w+[ \t]+$`).MatchString(line) {
+		hint = "Nothing may follow a heredoc's marker; delete the spaces at the end of this line."
+	}
+	if hint == "" {
+		return diagnostics
+	}
+	first.Detail += " " + hint
+	return hcl.Diagnostics{&first}
 }
 
 // ParseExpression reads one expression, such as a variable's value from the command line.

@@ -15,6 +15,10 @@ func inKit(body string) string     { return "kit \"k\" {\n" + body + "\n}\n" }
 func TestOneErrorForEachMistake(t *testing.T) {
 	for _, c := range [][2]string{
 		{`sandbox "dev" {`, "Unclosed configuration block"},
+		{inSandbox("cpus\u00a0= 2"), "invisible character U+00A0"},
+		{inSandbox("tier = “strict”"), "curly quote"},
+		{"locals {\na = <<-EOT \nsome text\nEOT\n}", "spaces at the end of this line"},
+		{inSandbox("<<<<<<< HEAD\ncpus = 1\n=======\ncpus = 2\n>>>>>>> other"), "merge conflict"},
 		{`sandox "dev" {}`, `Did you mean "sandbox"?`},
 		{`sandbox {}`, `sandbox "NAME" { … }`},
 		{`sandbox "a b" {}`, "not a sandbox name"},

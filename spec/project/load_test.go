@@ -293,6 +293,16 @@ func TestTriggerDigest(t *testing.T) {
 	same(t, digest(), before)
 }
 
+func TestAllowHostsWidensOnlyTheNamedInstance(t *testing.T) {
+	source := inSandbox("for_each = [\"a\", \"b\"]\nallow = toset([\"old.org\"])")
+	edited, err := project.AllowHosts([]byte(source), "dev-b", []netrule.Rule{"new.org:22"})
+	f := newFixture(t, string(edited))
+	f.must(err)
+	old, sandboxes := spec.Allowed{Rule: "old.org:443", From: "allow"}, f.load().Sandboxes
+	same(t, sandboxes[0].Machine.Network.Allow, []spec.Allowed{old})
+	same(t, sandboxes[1].Machine.Network.Allow, []spec.Allowed{{Rule: "new.org:22", From: "allow"}, old})
+}
+
 func TestFind(t *testing.T) {
 	f := newFixture(t, "")
 	f.write("a/b/file", "")
