@@ -25,14 +25,12 @@ func (e *Engine) instancesOf(ctx context.Context, project string, known map[stri
 		if err != nil {
 			return nil, err
 		}
-		listings, err := driver.List(ctx, known)
+		listings, err := driver.List(ctx, project, known)
 		if err != nil {
 			return nil, fmt.Errorf("listing the instances of %s: %w", backend.Name, err)
 		}
 		for _, l := range listings {
-			if l.Owner.Project == project {
-				found = append(found, listing{l, backend.Name})
-			}
+			found = append(found, listing{l, backend.Name})
 		}
 	}
 	return found, nil
@@ -78,7 +76,7 @@ func (e *Engine) Import(ctx context.Context, project, name, instance string) (st
 	}
 	l := found[0]
 	return l.Ref.Name, e.State.Write(&record.Sandbox{
-		Project: project, Name: name, Origin: record.FromFile, Storage: l.Owner.Storage, Drivers: []string{l.driver},
+		Project: project, Name: name, Origin: record.FromFile, Storage: l.Owner.Storage, Drivers: []string{l.driver}, Stores: true,
 		Instance: &record.Instance{
 			Driver: l.driver, Ref: drivers.Ref{Name: l.Ref.Name, Identity: l.Ref.Identity}, Machine: l.Machine,
 		},

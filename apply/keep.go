@@ -34,9 +34,12 @@ func (j *job) saveKept(ctx context.Context, step plan.Step) error {
 	if err := j.asRoot(ctx, "ending its processes", drivers.Command{Argv: program.Quiesce()}); err != nil {
 		return err
 	}
-	return j.engine.State.SaveKept(j.record, func(archive io.Writer) error {
+	err := j.engine.State.SaveKept(j.record, func(archive io.Writer) error {
 		return j.asRoot(ctx, "copying kept paths", drivers.Command{Argv: program.Pack(step.Paths, step.Skip), Stdout: archive})
 	})
+	// A restart that changes volumes hides the instance's own copy.
+	j.record.Kept = err == nil && j.plan.Has(plan.StepStart)
+	return err
 }
 
 // bare leaves out all that could keep an instance from booting, and that reading its disk does not need.

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/go-multierror"
 	"golang.org/x/sync/errgroup"
@@ -79,6 +80,9 @@ func (e *Engine) Plan(ctx context.Context, request Request) (_ *Plan, err error)
 			p.Close()
 		}
 	}()
+	if !utf8.ValidString(request.Project) {
+		return nil, fmt.Errorf("the project's path, %q, is not UTF-8, which acq's records need; rename that folder", request.Project)
+	}
 	names, err := p.selectNames()
 	if err != nil {
 		return nil, err
@@ -230,21 +234,17 @@ func (p *Plan) gather(names []string) error {
 	return nil
 }
 
-// followMoves hands each record whose block has moved to the job at the end of the chain, if that has none.
+// followMoves hands each record whose block has moved to the job that has the block now.
 func followMoves(jobs map[string]*job, moves []spec.Move) {
-	next := map[string]string{}
 	for _, move := range moves {
-		next[move.From] = move.To
-	}
-	for _, move := range slices.Backward(moves) {
-		from, to := jobs[move.From], move.To
-		for range moves {
-			if onward, moved := next[to]; moved {
-				to = onward
-			}
-		}
-		if end := jobs[to]; from != nil && from.input.Wanted == nil && end != nil && end.input.Wanted != nil && end.record == nil {
-			end.record, from.record = from.record, nil
+		from, to := jobs[move.From], jobs[move.To]
+		switch {
+		case from == nil || from.record == nil || from.input.Wanted != nil || to == nil || to.input.Wanted == nil:
+		case to.record == nil:
+			to.record, from.record = from.record, nil
+		case from.record.Instance != nil:
+			to.fail(fmt.Errorf("sandbox.%s is to move here, but each has data of its own; "+
+				"delete one with `acq destroy --target NAME`, or take out the moved block", move.From))
 		}
 	}
 }

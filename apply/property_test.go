@@ -41,7 +41,7 @@ func drawKit(t *rapid.T, name string, contents kits.Contents) kits.Kit {
 
 func edit(t *rapid.T, sandbox *spec.Sandbox, contents kits.Contents) {
 	on := rapid.Bool().Draw(t, "on")
-	switch rapid.SampledFrom([]string{"kits", "kits", "env", "port", "volume", "running"}).Draw(t, "field") {
+	switch rapid.SampledFrom([]string{"kits", "kits", "env", "port", "volume", "volume", "running"}).Draw(t, "field") {
 	case "kits":
 		sandbox.Setup.Kits = nil
 		for _, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a", "b"}), rapid.ID).Draw(t, "kits") {
@@ -52,7 +52,7 @@ func edit(t *rapid.T, sandbox *spec.Sandbox, contents kits.Contents) {
 	case "port":
 		sandbox.Machine.Ports = map[bool][]kits.Port{true: {{Name: "web", Guest: 80}}}[on]
 	case "volume":
-		sandbox.Machine.Volumes = append([]kits.Volume{{Path: "/data"}}, map[bool][]kits.Volume{true: {{Path: "/more"}}}[on]...)
+		sandbox.Machine.Volumes = append([]kits.Volume{{Path: "/data"}}, map[bool][]kits.Volume{true: {{Path: "/home/agent"}}}[on]...)
 	case "running":
 		sandbox.Lifecycle.Running = rapid.SampledFrom([]spec.Running{spec.UnlessStopped, spec.Always, spec.Never}).Draw(t, "running")
 	}

@@ -33,6 +33,9 @@ func (j *job) provision(ctx context.Context, work []kits.Work, interrupted <-cha
 	instance, wanted, booted := j.target(), j.input.Wanted, work == nil
 	// Even after a failure the sandbox takes commands, so that the user can look inside.
 	defer func() { instance.Ref = j.live }()
+	if !instance.Complete {
+		instance.Setup.Env = wanted.Setup.Env
+	}
 	if booted {
 		var report drivers.GuestReport
 		if len(instance.Kits) > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -102,12 +103,14 @@ func (j *job) run(ctx context.Context) error {
 	if j.plan.Has(plan.StepProvision) {
 		j.prefetchGit(ctx)
 	}
-	var err error
-	// The old instance is disturbed from a step that ends its work until it is replaced or retired.
+	err := j.protect()
+	// The old instance is disturbed from a step that ends its work until it is replaced, retired or restarted.
 	disturbed, replaced := false, false
 	for _, step := range j.plan.Steps {
-		if ctx.Err() != nil {
+		if err == nil && ctx.Err() != nil {
 			err = ErrInterrupted
+		}
+		if err != nil {
 			break
 		}
 		if step.Kind != plan.StepRecord {
@@ -115,10 +118,8 @@ func (j *job) run(ctx context.Context) error {
 		}
 		disturbed = disturbed || step.Kind == plan.StepSave || step.Kind == plan.StepStop && j.plan.Action == plan.Recreate
 		err = j.perform(ctx, step)
-		replaced = replaced || err == nil && (step.Kind == plan.StepSwitch || step.Kind == plan.StepRetire)
-		if err = j.journal(step, err); err != nil {
-			break
-		}
+		replaced = replaced || err == nil && slices.Contains([]plan.StepKind{plan.StepSwitch, plan.StepRetire, plan.StepStart}, step.Kind)
+		err = j.journal(step, err)
 	}
 	if err != nil && disturbed && !replaced {
 		err = errors.Join(err, j.rollBack(context.WithoutCancel(ctx)))

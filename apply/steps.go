@@ -97,6 +97,10 @@ func (j *job) config() drivers.Config {
 // recordMachine notes that an instance has been given the wanted machine.
 func (j *job) recordMachine(instance *record.Instance) {
 	wanted := j.input.Wanted
+	for _, install := range plan.DisplacedInstalls(instance, *wanted) {
+		delete(instance.Kits[install.Kit].Installs, install.Key)
+	}
+	j.record.Stores = j.record.Stores || plan.Stores(wanted.Machine)
 	instance.Machine, instance.Secrets, instance.Tunnel, instance.Grants = wanted.Machine, wanted.Secrets, wanted.Tunnel, wanted.Grants
 	instance.Machine.Ports = j.ports
 	j.record.Ports = map[string]uint16{}
@@ -167,6 +171,20 @@ func (j *job) start(ctx context.Context) error {
 		j.recordMachine(j.target())
 	}
 	return err
+}
+
+// protect records, before any step, all that the file newly asks to keep. It holds even if the apply fails.
+func (j *job) protect() error {
+	if j.input.Goal != plan.Converge || j.input.Wanted == nil || j.record.Instance == nil {
+		return nil
+	}
+	recorded, wanted := &j.record.Lifecycle, j.input.Wanted.Lifecycle
+	keep := slices.Compact(slices.Sorted(slices.Values(slices.Concat(recorded.Keep, wanted.Keep))))
+	if len(keep) == len(recorded.Keep) && (recorded.PreventDestroy || !wanted.PreventDestroy) {
+		return nil
+	}
+	recorded.Keep, recorded.PreventDestroy = keep, recorded.PreventDestroy || wanted.PreventDestroy
+	return j.save()
 }
 
 // boot quarantines an instance of which nobody can say whether it has booted.

@@ -39,6 +39,11 @@ func (e *Engine) Do(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	defer p.Close()
+	for _, j := range p.jobs {
+		for _, warning := range j.plan.Warnings {
+			j.say(Notice, warning)
+		}
+	}
 	return p, p.Apply(ctx, DefaultParallelism)
 }
 

@@ -21,7 +21,9 @@ type Capabilities struct {
 	Caveats map[Feature]string
 	// UnmountableCharacters may not stand in the path of a workspace or volume.
 	UnmountableCharacters string
-	Shell                 Shell
+	// Unkeepable are the guest folders that no `keep` path may overlap.
+	Unkeepable []string
+	Shell      Shell
 }
 
 // Shell says how a guest program becomes each user.

@@ -2,6 +2,7 @@ package drivers
 
 import (
 	"io"
+	"strings"
 
 	"acq/kits"
 )
@@ -19,8 +20,9 @@ type Command struct {
 	// A nil Stdin is empty; a nil Stdout or Stderr discards.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Merged sends standard error to Stdout, in the order written.
+	Merged bool
 	// Terminal, if set, gives the command a terminal, which Stdin feeds and Stdout shows.
-	// Standard error goes there too, unless Stderr is set.
 	Terminal *Terminal
 	// Signals are sent to the command's process group.
 	Signals <-chan Signal
@@ -50,3 +52,13 @@ const (
 	SignalTerminate Signal = 15
 	SignalUrgent    Signal = 23
 )
+
+// Getenv returns a variable from a list of NAME=VALUE, or "".
+func Getenv(environ []string, name string) string {
+	for _, entry := range environ {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}

@@ -17,8 +17,8 @@ type Driver interface {
 	// Diagnose tries the backend for real, for `acq doctor`.
 	Diagnose(ctx context.Context) []Finding
 
-	// List returns the instances that acq made, whoever they belong to, leaving out the known names.
-	List(ctx context.Context, known map[string]bool) ([]Listing, error)
+	// List returns the instances that acq made for a project, leaving out the known names.
+	List(ctx context.Context, project string, known map[string]bool) ([]Listing, error)
 	// Observe answers the queries, in order. It changes and boots nothing.
 	Observe(ctx context.Context, queries []Query) []Observation
 

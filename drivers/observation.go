@@ -1,6 +1,10 @@
 package drivers
 
-import "acq/kits"
+import (
+	"golang.org/x/sync/errgroup"
+
+	"acq/kits"
+)
 
 // A Query asks about one instance and, if it runs, about its guest.
 type Query struct {
@@ -66,4 +70,19 @@ type GuestReport struct {
 type FileState struct {
 	Digest kits.Digest `json:"digest,omitempty"`
 	Mode   uint32      `json:"mode,omitempty"`
+}
+
+// ObserveEach answers queries in order, up to limit of them at once.
+func ObserveEach(queries []Query, limit int, observe func(Query) Observation) []Observation {
+	observations := make([]Observation, len(queries))
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, query := range queries {
+		group.Go(func() error {
+			observations[i] = observe(query)
+			return nil
+		})
+	}
+	_ = group.Wait() // Each failure is in its observation.
+	return observations
 }

@@ -129,3 +129,9 @@ func (p Phase) DefaultUser() User {
 
 // Phases lists the phases in the order in which they run.
 func Phases() []Phase { return []Phase{Install, InitFiles, Startup} }
+
+// Within reports whether a clean guest path is dir or lies below it.
+func Within(name, dir string) bool {
+	rest, found := strings.CutPrefix(name, dir)
+	return found && (rest == "" || rest[0] == '/' || dir == "/")
+}

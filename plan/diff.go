@@ -18,6 +18,9 @@ type planner struct {
 	instance *record.Instance
 }
 
+// Unfinished is the warning for an instance whose kits have never all run.
+const Unfinished = "its first apply did not finish, so its kits have not all run; `acq apply` goes on with it"
+
 // Diff plans one sandbox.
 func Diff(in Input) Sandbox {
 	p := &planner{Input: in, plan: Sandbox{
@@ -43,7 +46,8 @@ func (p *planner) admit() bool {
 	recorded := p.Record.Instance
 	switch {
 	case recorded == nil:
-	case recorded.Quarantine != "" && (p.Replace || p.Goal == Destroy):
+	case recorded.Quarantine != "" && (p.Replace || p.Goal == Destroy || p.Goal == Stop),
+		p.Seen.Status == drivers.Unknown && p.Goal == Stop: // A stop loses nothing, and is then needed most.
 		p.instance = recorded
 	case recorded.Quarantine != "":
 		p.problem("it is quarantined, because %s; `acq apply --replace %s` retires it", recorded.Quarantine, p.Name)
@@ -73,6 +77,12 @@ func (p *planner) decide() {
 		return
 	}
 	p.checkFeatures()
+	if p.Goal == Converge {
+		p.checkPaths()
+	}
+	if p.Goal != Converge && !p.instance.Complete {
+		p.plan.Warnings = append(p.plan.Warnings, Unfinished)
+	}
 	p.prepare()
 	if p.instance == nil {
 		p.create()
@@ -178,8 +188,12 @@ func (p *planner) update() {
 		report = &p.Seen.Guest
 	}
 	work := p.compareKits(report)
-	needsGuest := len(work) > 0 || p.Record.Kept || !p.instance.Complete && p.Goal == Converge
+	moving, displaced := p.compareMounts()
+	needsGuest := displaced || len(work) > 0 || p.Record.Kept || !p.instance.Complete && p.Goal == Converge
 	p.comparePower(running, ready)
+	if p.Record.Name != p.Name {
+		machineEffect = max(machineEffect, drivers.Live) // The driver keeps the name too, for an import.
+	}
 	for _, loss := range p.Seen.Lost {
 		p.change(Change{Path: loss.Path, Detail: loss.Detail, Cause: Drift, Effect: loss.Cure})
 		machineEffect = max(machineEffect, loss.Cure)
@@ -196,8 +210,9 @@ func (p *planner) update() {
 		if ready && p.Goal == Converge && p.wantsRunning() {
 			p.note("this needs a restart")
 		}
+		saved := p.save(moving, []spec.Machine{p.instance.Machine, p.Wanted.Machine})
 		p.step(StepStart)
-		p.finishBoot(p.Record.Kept)
+		p.finishBoot(saved || p.Record.Kept)
 	default:
 		if machineEffect == drivers.Live {
 			p.step(StepUpdate)
@@ -242,7 +257,7 @@ func (p *planner) stop() {
 	if p.instance == nil {
 		return
 	}
-	if p.Seen.Status == drivers.Running || !p.Record.Stopped {
+	if p.Seen.Status != drivers.Stopped || !p.Record.Stopped {
 		p.plan.Action = Apply
 		p.step(StepStop)
 		p.change(Change{Path: "running", From: "true", To: "false", Cause: Config})

@@ -100,7 +100,7 @@ func TestDiff(t *testing.T) {
 func TestKeptPathsLeaveOutMounts(t *testing.T) {
 	in := applied()
 	in.Record.Instance.Machine.Volumes = []kits.Volume{{Path: "/home/agent/cache"}}
-	in.Wanted.Machine.Workspaces = []spec.Workspace{{Path: "/work"}}
+	in.Wanted.Machine.Volumes, in.Wanted.Machine.Workspaces = in.Record.Instance.Machine.Volumes, []spec.Workspace{{Path: "/work"}}
 	in.Record.Lifecycle.Keep = []string{"/dropped"}
 	in.Wanted.Lifecycle.Keep = []string{"/home/agent", "/work/notes", "/workshop"}
 	step := Diff(in).Steps[0]

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"acq/drivers"
+	"acq/kits"
 	"acq/spec"
 )
 
@@ -36,22 +37,22 @@ func (p *planner) recreate() {
 // save plans the copy of the kept paths, if the instance holds the newest one.
 func (p *planner) save(keep []string, machines []spec.Machine) bool {
 	var mounts []string
-	for i, machine := range machines {
+	for _, machine := range machines {
 		for _, workspace := range machine.Workspaces {
 			mounts = append(mounts, workspace.Path)
 			if workspace.GitDir != "" {
 				mounts = append(mounts, workspace.GitDir)
 			}
 		}
-		// What lies where the replacement has a new volume is copied into it.
-		for _, volume := range machine.Volumes {
-			if i == 0 && !volume.Tmpfs {
-				mounts = append(mounts, volume.Path)
-			}
+	}
+	// Only a volume that stays needs no copy.
+	for _, volume := range volumePaths(machines[0]) {
+		if slices.Contains(volumePaths(machines[len(machines)-1]), volume) {
+			mounts = append(mounts, volume)
 		}
 	}
 	paths := slices.DeleteFunc(sortedSet(keep), func(path string) bool {
-		return slices.ContainsFunc(mounts, func(mount string) bool { return strings.HasPrefix(path+"/", mount+"/") })
+		return slices.ContainsFunc(mounts, func(mount string) bool { return kits.Within(path, mount) })
 	})
 	if len(paths) == 0 || p.Record.Kept {
 		return false
@@ -64,10 +65,8 @@ func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(sl
 
 // stored lists what a sandbox keeps apart from its instance's own disk.
 func stored(machine spec.Machine, keep []string) (items []string) {
-	for _, volume := range machine.Volumes {
-		if !volume.Tmpfs {
-			items = append(items, "volume "+volume.Path)
-		}
+	for _, volume := range volumePaths(machine) {
+		items = append(items, "volume "+volume)
 	}
 	for _, workspace := range machine.Workspaces {
 		for _, folder := range workspace.Private {
@@ -110,16 +109,19 @@ func (p *planner) destroy() {
 		machine = r.Instance.Machine
 		p.change(Change{Path: "instance", From: r.Instance.Ref.Name, Cause: Config})
 	}
+	hasData := r.Stores || r.Kept
 	if p.Goal == Converge && p.instance != nil {
-		p.save(r.Lifecycle.Keep, []spec.Machine{machine})
+		hasData = p.save(r.Lifecycle.Keep, []spec.Machine{machine}) || hasData
 		p.describeLosses(machine, r.Lifecycle.Keep)
+	}
+	if p.Goal == Converge && hasData {
 		p.note("what is kept returns if the block does; `acq destroy --target %s` deletes it", p.Name)
 	}
 	if r.Instance != nil {
 		p.step(StepRetire)
 	}
 	p.removeRetired()
-	if p.Goal == Destroy {
+	if p.Goal == Destroy || !hasData {
 		if lost := stored(machine, r.Lifecycle.Keep); len(lost) > 0 {
 			p.note("deleted with it: %s", strings.Join(lost, ", "))
 		}

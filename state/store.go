@@ -156,6 +156,9 @@ func lockFile(ctx context.Context, path string, waiting func()) (unlock func(), 
 		waiting()
 		_, err = lock.TryLockContext(ctx, 10*time.Millisecond)
 	}
+	if errors.Is(err, context.Canceled) {
+		return nil, errors.New("interrupted while waiting; nothing was changed")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", path, err)
 	}

@@ -45,14 +45,7 @@ func newApp(environ []string) *app {
 	return a
 }
 
-func (a *app) getenv(name string) string {
-	for _, entry := range a.environ {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
+func (a *app) getenv(name string) string { return drivers.Getenv(a.environ, name) }
 
 func (a *app) isSet(name string) bool {
 	return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(a.getenv(name)))

@@ -3,10 +3,10 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -22,6 +22,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"acq/drivers/gateway/authority"
+	"acq/drivers/supervisor"
 	"acq/kits"
 )
 
@@ -127,17 +128,16 @@ func route(ts *testscript.TestScript, args []string) {
 
 // crash kills the script's supervisors as a power cut would, and waits until their guests are gone.
 func crash(ts *testscript.TestScript, _ []string) {
-	locks, err := filepath.Glob(ts.Getenv("DATA") + "/local/instances/*/lock")
+	locks, err := filepath.Glob(ts.Getenv("DATA") + "/local/instances/*/pid")
 	ts.Check(err)
 	for _, path := range locks {
 		lock, err := os.Open(path)
 		ts.Check(err)
-		holder := syscall.Flock_t{Type: syscall.F_WRLCK, Start: 1, Len: 1}
+		holder := syscall.Flock_t{Type: syscall.F_WRLCK}
 		ts.Check(syscall.FcntlFlock(lock.Fd(), syscall.F_GETLK, &holder))
 		if holder.Type != syscall.F_UNLCK {
 			ts.Check(syscall.Kill(int(holder.Pid), syscall.SIGKILL))
 		}
-		ts.Check(errors.Join(syscall.FcntlFlock(lock.Fd(), syscall.F_SETLKW, &syscall.Flock_t{Type: syscall.F_RDLCK}), lock.Close()))
-		fmt.Fprintln(ts.Stdout(), "killed", holder.Pid)
+		ts.Check(errors.Join(lock.Close(), supervisor.Stop(context.Background(), supervisor.Dir(filepath.Dir(path)))))
 	}
 }

@@ -31,7 +31,7 @@ func (a *app) execCommand() *cobra.Command {
 		if dash := command.ArgsLenAtDash(); len(args) < 2 || dash == 0 {
 			return usagef("exec takes a sandbox's name, then --, then a command")
 		}
-		return a.session(command.Context(), args[0], args[1:], flags)
+		return a.session(command.Context(), label(args[0]), args[1:], flags)
 	}
 	return command
 }
@@ -43,7 +43,7 @@ func (a *app) shellCommand() *cobra.Command {
 	}
 	flags := addSessionFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return a.session(command.Context(), args[0], []string{"/bin/sh", "-c", `exec "${SHELL:-/bin/sh}" -l`}, flags)
+		return a.session(command.Context(), label(args[0]), []string{"/bin/sh", "-c", `exec "${SHELL:-/bin/sh}" -l`}, flags)
 	}
 	return command
 }
@@ -63,17 +63,27 @@ func (a *app) session(ctx context.Context, name string, argv []string, flags *se
 	}
 	return engine.Ready(ctx, dir, name, func() error {
 		command := drivers.Command{Argv: argv, User: user, Dir: flags.workdir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Session: true}
+		command.Merged = sameFile(os.Stdout, os.Stderr)
 		detach, err := a.attach(&command)
 		if err != nil {
 			return err
 		}
-		defer detach()
 		status, err := engine.Exec(ctx, dir, name, command)
+		detach()
+		if status == 128+int(drivers.SignalInterrupt) && command.Terminal != nil {
+			dieOfInterrupt() // A shell leaves a loop only if its command died of the Ctrl-C.
+		}
 		if err == nil && status != 0 {
 			return exitStatus(status)
 		}
 		return err
 	})
+}
+
+func sameFile(a, b *os.File) bool {
+	first, _ := a.Stat()
+	second, _ := b.Stat()
+	return os.SameFile(first, second)
 }
 
 // attach gives a command acq's signals and, if acq has one, its terminal.
@@ -95,9 +105,6 @@ func (a *app) attach(command *drivers.Command) (detach func(), err error) {
 			if value := a.getenv(name); value != "" {
 				command.Env[name] = value
 			}
-		}
-		if isTerminal(os.Stderr) {
-			command.Stderr = nil
 		}
 	}
 	received, relayed, ended := make(chan os.Signal, 8), make(chan drivers.Signal), make(chan struct{})

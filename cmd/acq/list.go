@@ -18,6 +18,7 @@ import (
 	"acq/drivers"
 	"acq/kits"
 	"acq/kits/program"
+	"acq/plan"
 	"acq/spec/project"
 	"acq/state/record"
 )
@@ -37,6 +38,9 @@ func listSandbox(r *record.Sandbox, seen drivers.Observation) listedSandbox {
 	if i := r.Instance; i != nil {
 		listed.Status, listed.Driver, listed.Instance = string(seen.Status), i.Driver, i.Ref.Name
 		listed.Ports = append(listed.Ports, i.Machine.Ports...)
+		if !i.Complete {
+			listed.Warnings = append(listed.Warnings, plan.Unfinished)
+		}
 	}
 	if seen.Reason != "" {
 		listed.Warnings = append(listed.Warnings, seen.Reason)
@@ -107,7 +111,7 @@ func (a *app) openRecord(name string) (*apply.Engine, *record.Sandbox, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := engine.Record(dir, name)
+	found, err := engine.Record(dir, label(name))
 	return engine, found, err
 }
 

@@ -41,10 +41,12 @@ func (a *app) addPlanFlags(command *cobra.Command, goal plan.Goal, applies bool)
 	return flags
 }
 
-// labels accepts sandboxes as a plan prints them, too.
+// label accepts a sandbox as a plan prints it, too.
+func label(name string) string { return strings.TrimPrefix(name, "sandbox.") }
+
 func labels(names []string) []string {
 	for i, name := range names {
-		names[i] = strings.TrimPrefix(name, "sandbox.")
+		names[i] = label(name)
 	}
 	return names
 }

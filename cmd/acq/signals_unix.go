@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,4 +23,10 @@ func guestSignals() map[os.Signal]drivers.Signal {
 func inForeground(terminal *os.File) bool {
 	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
 	return err != nil || group == unix.Getpgrp()
+}
+
+// dieOfInterrupt returns only if acq's caller has it ignore that signal.
+func dieOfInterrupt() {
+	_ = unix.Kill(os.Getpid(), unix.SIGINT)
+	time.Sleep(100 * time.Millisecond)
 }

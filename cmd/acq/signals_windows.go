@@ -12,3 +12,6 @@ func guestSignals() map[os.Signal]drivers.Signal {
 
 // inForeground is always true: a console has no background jobs.
 func inForeground(*os.File) bool { return true }
+
+// dieOfInterrupt returns: there, an exit status is all that a caller sees.
+func dieOfInterrupt() {}

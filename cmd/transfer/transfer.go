@@ -12,6 +12,8 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
+
+	"acq/drivers/tree"
 )
 
 // Run runs a command in the guest, and fails unless it exits with 0.
@@ -21,14 +23,16 @@ const bufferSize = 256 << 10
 
 // The guest's half of a copy into it. A file gets its name only when all of it has arrived.
 const receiveScript = `
-to=$1 name=$2 size=$3 mode=$4
+to=$1 name=$2 mode=$3 size=$4
 if [ -d "$to" ]; then to=$to/$name; fi
-if [ -z "$size" ]; then mkdir -p -- "$to" && cd -- "$to" && exec tar -xpof -; exit; fi
+if [ -z "$size" ]; then mkdir -p -m "$mode" -- "$to" && cd -- "$to" && exec tar -xpof -; exit; fi
 case $to in */) echo "$to is not a folder" >&2 && exit 1 ;; esac
 [ ! -d "$to" ] || { echo "$to is a folder" >&2 && exit 1; }
 [ ! -L "$to" ] || to=$(readlink -f -- "$to")
-trap 'rm -f -- "$to.acq$$"' EXIT HUP
-cat >"$to.acq$$" && [ "$(wc -c <"$to.acq$$")" -eq "$size" ] && chmod "$mode" -- "$to.acq$$" && mv -f -- "$to.acq$$" "$to"`
+[ ! -e "$to" ] || mode=$(stat -c %a -- "$to")
+partial=$(dirname -- "$to")/.acq$$
+trap 'rm -f -- "$partial"' EXIT HUP
+(umask 077 && cat >"$partial") && [ "$(wc -c <"$partial")" -eq "$size" ] && chmod "$mode" "$partial" && mv -f -- "$partial" "$to"`
 
 // ToGuest copies the host's source to the guest's destination, or into it if that is a folder.
 func ToGuest(run Run, source, destination string) error {
@@ -40,14 +44,14 @@ func ToGuest(run Run, source, destination string) error {
 	if name == ".." {
 		name = "."
 	}
-	argv := []string{"/bin/sh", "-c", receiveScript, "cp", destination, name}
+	argv := []string{"/bin/sh", "-c", receiveScript, "cp", destination, name, fmt.Sprintf("%o", info.Mode().Perm())}
 	if info.Mode().IsRegular() {
 		file, err := os.Open(source)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return run(append(argv, strconv.FormatInt(info.Size(), 10), fmt.Sprintf("%o", info.Mode().Perm())), file, nil)
+		return run(append(argv, strconv.FormatInt(info.Size(), 10)), file, nil)
 	}
 	root, err := os.OpenRoot(source)
 	if err != nil {
@@ -72,9 +76,9 @@ func ToGuest(run Run, source, destination string) error {
 func pack(to io.Writer, root *os.Root) error {
 	buffered := bufio.NewWriterSize(to, bufferSize)
 	archive := tar.NewWriter(buffered)
-	err := fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return err
+	err := tree.Walk(root, func(name string, entry fs.DirEntry) error {
+		if entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			return nil
 		}
 		return packEntry(archive, root, name)
 	})

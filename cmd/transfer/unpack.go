@@ -27,7 +27,7 @@ func Unpack(from io.Reader, destination string) error {
 	if info, err := os.Lstat(destination); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s exists and is not a folder", destination)
 	}
-	if err := os.Mkdir(destination, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(destination, first.FileInfo().Mode().Perm()|0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	root, err := os.OpenRoot(destination)
@@ -76,6 +76,9 @@ func unpackEntry(root *os.Root, content io.Reader, header *tar.Header, name stri
 	case header.Typeflag == tar.TypeLink:
 		err = root.Link(header.Linkname, partial)
 	case mode.IsRegular():
+		if existing, err := root.Lstat(name); err == nil && existing.Mode().IsRegular() {
+			mode = existing.Mode()
+		}
 		err = errors.Join(writeFile(root, partial, content, mode.Perm()), root.Chtimes(partial, header.ModTime, header.ModTime))
 	default:
 		return nil

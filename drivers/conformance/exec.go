@@ -21,6 +21,8 @@ func execPassesStreamsAndStatus(g *guest) {
 		drivers.Command{Stdin: strings.NewReader("in\n"), Stderr: &stderr, Env: map[string]string{"NAME": "a 'b' $c"}, Dir: "/tmp"})
 	g.same("output", got, "7 in a 'b' $c /tmp")
 	g.same("errors", stderr.String(), "aside\n")
+	g.same("merged", g.exec("for i in 1 2 3; do printf o$i; printf e$i >&2; done", drivers.Command{Merged: true}), "0 o1e1o2e2o3e3")
+	g.same("bytes", g.exec("", drivers.Command{Argv: []string{"printf", "[%s]", "caf\xe9", "", "a\n'b'\n"}}), "0 [caf\xe9][][a\n'b'\n]")
 	g.expect("kill -KILL $$", "137")
 	g.expect("cat; test -t 1", "1")
 	g.expect("sleep 1000 & echo detached", "0 detached")
@@ -81,7 +83,7 @@ func execGivesATerminal(g *guest) {
 	keys, typist := io.Pipe()
 	defer typist.Close()
 	got, err := g.interact(g.Context(), `[ "$(stty size)" = "24 80" ] && echo ready; until [ "$(stty size)" = "50 132" ]; do sleep 0.01; done; echo resized >&2`,
-		drivers.Command{Stdin: keys, Terminal: &drivers.Terminal{Size: drivers.WindowSize{Rows: 24, Columns: 80}, Resized: resized}},
+		drivers.Command{Stdin: keys, Merged: true, Terminal: &drivers.Terminal{Size: drivers.WindowSize{Rows: 24, Columns: 80}, Resized: resized}},
 		func() { resized <- drivers.WindowSize{Rows: 50, Columns: 132} })
 	g.must(err)
 	g.same("after a resize", got, "resized\r\n0")

@@ -74,7 +74,7 @@ func anotherIdentityIsLeftAlone(g *guest) {
 func instancesAreListed(g *guest) {
 	g.create()
 	for _, known := range []bool{false, true} {
-		listings, err := g.driver.List(g.Context(), map[string]bool{g.ref.Name: known})
+		listings, err := g.driver.List(g.Context(), g.config.Owner.Project, map[string]bool{g.ref.Name: known})
 		g.must(err)
 		listed := slices.ContainsFunc(listings, func(l drivers.Listing) bool { return l.Owner == g.config.Owner && l.Ref.Identity == g.ref.Identity })
 		if listed == known {
@@ -86,7 +86,7 @@ func instancesAreListed(g *guest) {
 func volumesOutliveInstances(g *guest) {
 	g.config.Machine.Volumes = []kits.Volume{{Path: "/data"}, {Path: "/scratch", Tmpfs: true, Size: 1 << 20}}
 	g.create()
-	g.expect("echo kept >/data/file && echo lost >/scratch/file && mkdir -p /data/a/b && chmod 0 /data/a", "0")
+	g.expect(`echo kept >/data/file && echo lost >/scratch/file && cd /data && mkdir -p "$(printf 'caf\351/b/c')" && chmod 0 caf*/b caf*`, "0")
 	g.expect("head -c 2000000 /dev/zero >/scratch/big", "1")
 	g.must(g.driver.Remove(g.Context(), g.ref))
 	g.create()

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 
 	"acq/drivers/gateway/greeting"
@@ -22,7 +21,7 @@ func (c *connection) relay() error {
 	go func() {
 		defer close(replied)
 		// Closed here means that the connection is over, or is being intercepted after all.
-		_, err := move(c.guest, server, splice.All)
+		_, err := splice.Move(c.guest, server, splice.All)
 		if err == nil {
 			err = c.guest.CloseWrite()
 		}
@@ -74,13 +73,4 @@ type outlet struct {
 	guest net.Conn
 }
 
-func (o outlet) Pass(limit int64) (int64, error) { return move(o.Conn, o.guest, limit) }
-
-func move(dst, src net.Conn, limit int64) (int64, error) {
-	to, toSocket := dst.(splice.Conn)
-	from, fromSocket := src.(splice.Conn)
-	if toSocket && fromSocket {
-		return splice.Copy(to, from, limit)
-	}
-	return io.Copy(dst, io.LimitReader(src, limit)) // One side is TLS to the host's proxy.
-}
+func (o outlet) Pass(limit int64) (int64, error) { return splice.Move(o.Conn, o.guest, limit) }

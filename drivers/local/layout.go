@@ -31,8 +31,7 @@ type bootMessage struct {
 	Private  []privateFolder     `json:"private"`
 	Settings supervisor.Settings `json:"settings"`
 	Environ  []string            `json:"environ"`
-	// SetAside outlives the sandbox, since what the git guard moves there may be the user's own.
-	SetAside string `json:"set_aside"`
+	SetAside string              `json:"set_aside"`
 }
 
 // A privateFolder is a folder of a workspace that the guest has its own copy of.
@@ -59,7 +58,7 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 	}
 	m := bootMessage{
 		Dir: dir, Boot: rand.Text(), Settings: supervisor.SettingsOf(config), Environ: supervisorEnviron(d.Environ),
-		SetAside: filepath.Join(d.Dir, "set-aside", filepath.Base(string(dir))),
+		SetAside: d.store.SetAsideDir(filepath.Base(string(dir))),
 		Layout: rootfs.Layout{
 			Hostname: config.Owner.Sandbox[:min(len(config.Owner.Sandbox), 63)],
 			Mounts:   sharedMounts(config.Machine.Workspaces),
@@ -74,7 +73,7 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 		return m.Own[len(m.Own)-1]
 	}
 	stored := func(kind, key string) string {
-		return own(filepath.Join(d.storageDir(config.Owner.Storage), kind, string(kits.DigestOf([]byte(key))[:20])))
+		return own(filepath.Join(d.store.StorageDir(config.Owner.Storage), kind, string(kits.DigestOf([]byte(key))[:20])))
 	}
 	m.Layout.Disk = rootfs.Mount{Source: own(dir.File("disk"))}
 	mounts := append(slices.Clone(m.Layout.Mounts), rootfs.Mount{Source: program, Target: rootfs.Program, ReadOnly: true})
@@ -111,15 +110,13 @@ func supervisorEnviron(environ []string) []string {
 	})
 }
 
-func contains(folder, name string) bool { return strings.HasPrefix(name+"/", folder+"/") }
-
 // sharedMounts shows each workspace, and each git folder that none of them already holds.
 func sharedMounts(workspaces []spec.Workspace) (mounts []rootfs.Mount) {
 	for _, workspace := range workspaces {
 		mounts = append(mounts, rootfs.Mount{Source: workspace.Path, Target: workspace.Path, ReadOnly: workspace.Mode == spec.ReadOnly})
 	}
 	for _, workspace := range workspaces {
-		if workspace.GitDir == "" || slices.ContainsFunc(mounts, func(m rootfs.Mount) bool { return contains(m.Target, workspace.GitDir) }) {
+		if workspace.GitDir == "" || slices.ContainsFunc(mounts, func(m rootfs.Mount) bool { return kits.Within(workspace.GitDir, m.Target) }) {
 			continue
 		}
 		written := slices.ContainsFunc(workspaces, func(w spec.Workspace) bool { return w.GitDir == workspace.GitDir && w.Mode != spec.ReadOnly })
@@ -133,7 +130,7 @@ func sharedMounts(workspaces []spec.Workspace) (mounts []rootfs.Mount) {
 func pins(mounts []rootfs.Mount) (covers []rootfs.Cover) {
 	for _, outer := range mounts {
 		for _, inner := range mounts {
-			for dir := path.Dir(inner.Target); !outer.ReadOnly && dir != outer.Target && contains(outer.Target, dir); dir = path.Dir(dir) {
+			for dir := path.Dir(inner.Target); !outer.ReadOnly && dir != outer.Target && kits.Within(dir, outer.Target); dir = path.Dir(dir) {
 				covers = append(covers, rootfs.Cover{Path: dir})
 			}
 		}

@@ -31,7 +31,7 @@ func TestDiagnoseBootsASandboxAndLeavesNothing(t *testing.T) {
 	if findings := driver.Diagnose(t.Context()); !findings[0].OK {
 		t.Errorf("got %+v", findings)
 	}
-	if left, err := driver.List(t.Context(), nil); len(left) > 0 || err != nil {
+	if left, err := driver.List(t.Context(), "", nil); len(left) > 0 || err != nil {
 		t.Errorf("left %+v, %v", left, err)
 	}
 }

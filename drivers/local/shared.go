@@ -119,7 +119,9 @@ func makeMountPoint(folder privateFolder) error {
 	return nil
 }
 
-func (s *sharedFolders) Inspect(probe drivers.Probe, sockets []string) (found supervisor.Inspection, err error) {
+func (s *sharedFolders) Inspect(probe drivers.Probe, addresses []string) (found supervisor.Inspection, err error) {
+	// The guest can remove a socket's path, but cannot close a listener that the supervisor holds.
+	sockets := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return !path.IsAbs(address) })
 	report, gone, err := s.Probe(probe, s.covers(), sockets)
 	found.Report = report
 	lose := func(detail string, cure drivers.Effect) {
@@ -127,7 +129,7 @@ func (s *sharedFolders) Inspect(probe drivers.Probe, sockets []string) (found su
 	}
 	for _, name := range gone {
 		if slices.Contains(sockets, name) {
-			found.GoneSockets = append(found.GoneSockets, name)
+			found.Gone = append(found.Gone, name)
 		} else {
 			lose("the mount on "+name+" is gone", drivers.Live)
 		}

@@ -86,7 +86,8 @@ func boot(message bootMessage, lock *os.File) (*initProcess, *sharedFolders, err
 		return nil, nil, err
 	}
 	server := &supervisor.Supervisor{
-		Dir: message.Dir, Boot: message.Boot, Guest: folders, Gateway: gate, Env: policy.TrustEnv(rootfs.CABundle, rootfs.CAFile),
+		Dir: message.Dir, Boot: message.Boot, Guest: folders,
+		Configure: supervisor.Gate(gate, policy.TrustEnv(rootfs.CABundle, rootfs.CAFile), folders.SetEnv),
 	}
 	return first, folders, server.Serve(message.Settings)
 }

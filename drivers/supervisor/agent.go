@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package supervisor
 
@@ -11,7 +11,11 @@ import (
 	"acq/drivers/supervisor/wire"
 )
 
-const guestAgentSocket = "/run/acq/ssh-agent.sock"
+// GuestAgentSocket is SSH_AUTH_SOCK in a guest.
+const GuestAgentSocket = "/run/acq/ssh-agent.sock"
+
+// NoAgent is the caveat for a sandbox that asks for an ssh-agent when there is none.
+const NoAgent = "no ssh-agent answers at SSH_AUTH_SOCK; the next command that has one forwards it"
 
 // agentLink exists while the ssh-agent is forwarded. It is read for each connection,
 // so the forward follows an agent that moves, as one does at every login.
@@ -38,6 +42,12 @@ func (d Dir) RouteAgent(forwarded bool, socket string) error {
 		return err
 	}
 	return d.FollowAgent(socket)
+}
+
+// ForwardsAgent reports whether [Dir.RouteAgent] has started the forwarding.
+func (d Dir) ForwardsAgent() bool {
+	_, err := os.Lstat(d.agentLink())
+	return err == nil
 }
 
 // FollowAgent points a forwarded agent at socket, if that one answers.

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package supervisor
 
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"syscall"
 	"time"
 
@@ -31,18 +30,18 @@ func call(dir Dir, message request) (reply, error) {
 	case answer.Stopped, errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return answer, drivers.ErrNotRunning
 	case err != nil:
-		return answer, fmt.Errorf("its supervisor%s does not answer: %w", dir.describeProcess(), err)
+		return answer, fmt.Errorf("its supervisor, process %d, does not answer: %w", dir.pid(), err)
 	}
 	return answer, answer.Failure.Err()
 }
 
-func (d Dir) describeProcess() string {
-	lock, err := os.Open(d.File("lock"))
-	if err != nil {
-		return ""
+// Boot returns the boot that the supervisor in dir serves, or fails with [drivers.ErrNotRunning].
+func Boot(dir Dir) (string, error) {
+	answer, err := call(dir, request{})
+	if err == nil && answer.Protocol != wire.Protocol {
+		err = drivers.ErrNotRunning
 	}
-	defer lock.Close()
-	return fmt.Sprintf(", process %d,", holder(lock))
+	return answer.Boot, err
 }
 
 // Observe asks after the instance in dir, which exists. agent is the caller's SSH_AUTH_SOCK.

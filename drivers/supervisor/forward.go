@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package supervisor
 
@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"acq/drivers"
 	"acq/drivers/gateway/splice"
@@ -43,20 +41,20 @@ func (s *Supervisor) forwardsOf(machine spec.Machine) (forwards []forward) {
 		forwards = append(forwards, forward{name: "socket", hostAddress: socket.Host, guestAddress: socket.Guest})
 	}
 	if machine.SSHAgent {
-		forwards = append(forwards, forward{name: "ssh_agent", hostAddress: s.Dir.agentLink(), guestAddress: guestAgentSocket})
+		forwards = append(forwards, forward{name: "ssh_agent", hostAddress: s.Dir.agentLink(), guestAddress: GuestAgentSocket})
 	}
 	return forwards
 }
 
 func isSocket(address string) bool { return strings.HasPrefix(address, "/") }
 
-func guestSockets(forwards []forward) (paths []string) {
+func guestAddresses(forwards []forward) (addresses []string) {
 	for _, f := range forwards {
-		if isSocket(f.guestAddress) {
-			paths = append(paths, f.guestAddress)
+		if f.guestPort == 0 {
+			addresses = append(addresses, f.guestAddress)
 		}
 	}
-	return paths
+	return addresses
 }
 
 // A listener's connections end with it.
@@ -65,11 +63,14 @@ type listener struct {
 	endConnections context.CancelFunc
 }
 
-func (s *Supervisor) setForwards(machine spec.Machine) error {
-	found, err := s.Guest.Inspect(drivers.Probe{}, guestSockets(s.wanted))
+func (s *Supervisor) setForwards(machine spec.Machine) (err error) {
+	var found Inspection
+	if addresses := guestAddresses(s.wanted); len(addresses) > 0 {
+		found, err = s.Guest.Inspect(drivers.Probe{}, addresses)
+	}
 	s.wanted = s.forwardsOf(machine)
 	for f, open := range s.listeners {
-		if !slices.Contains(s.wanted, f) || slices.Contains(found.GoneSockets, f.guestAddress) {
+		if !slices.Contains(s.wanted, f) || slices.Contains(found.Gone, f.guestAddress) {
 			open.Close()
 			open.endConnections()
 			delete(s.listeners, f)
@@ -128,16 +129,12 @@ func (s *Supervisor) dialHost(address string, workspaces []spec.Workspace) (conn
 			return nil, err
 		}
 	}
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
+	// The guest could link a path in a workspace to any other socket of the host's.
 	if slices.ContainsFunc(workspaces, func(w spec.Workspace) bool { return strings.HasPrefix(address, w.Path+"/") }) {
-		how.Resolve = unix.RESOLVE_NO_SYMLINKS // The guest could link the path to any other socket of the host's.
+		return dialWithoutLinks(address)
 	}
-	fd, err := unix.Openat2(unix.AT_FDCWD, address, &how)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	return net.Dial("unix", fmt.Sprintf("/proc/self/fd/%d", fd))
+	socket, err := wire.Dial(address)
+	return socket.UnixConn, err
 }
 
 // join copies both ways until both have ended, passing on a half-close.
@@ -149,7 +146,7 @@ func join(ctx context.Context, a, b net.Conn) {
 	defer closeBoth()
 	defer context.AfterFunc(ctx, closeBoth)()
 	pass := func(to, from net.Conn) {
-		if _, err := splice.Copy(to.(splice.Conn), from.(splice.Conn), splice.All); err != nil {
+		if _, err := splice.Move(to, from, splice.All); err != nil {
 			closeBoth()
 		}
 		_ = to.(interface{ CloseWrite() error }).CloseWrite() // The peer may have gone.

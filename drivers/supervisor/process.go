@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package supervisor
 
@@ -26,17 +26,13 @@ func (d Dir) File(name string) string { return filepath.Join(string(d), name) }
 
 func (d Dir) socket() string { return d.File("supervisor.sock") }
 
-// The bytes of the lock file. The kernel releases both, so neither outlives a crash or a reboot.
+// The kernel releases both locks, so neither outlives a crash or a reboot.
 const (
-	// runningByte is locked before the supervisor starts, and until it and its guest have ended.
-	runningByte = iota
-	// pidByte is locked by the supervisor itself, which lets the kernel name its process.
-	pidByte
+	// runningLock is taken before the supervisor starts, and held until it and its guest have ended.
+	runningLock = "running"
+	// pidLock is a record lock of the supervisor's own, which lets the kernel name its process.
+	pidLock = "pid"
 )
-
-func lockOn(offset int64) *unix.Flock_t {
-	return &unix.Flock_t{Type: unix.F_WRLCK, Start: offset, Len: 1}
-}
 
 // The files that a supervisor is started with.
 const (
@@ -54,12 +50,12 @@ const (
 // Spawn runs this program as a daemon under the name program, and waits for its [Process.Ready].
 // The message travels on a socket, because it may hold secrets.
 func Spawn[T any](dir Dir, program string, env []string, message T) error {
-	lock, err := os.OpenFile(dir.File("lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := os.OpenFile(dir.File(runningLock), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, lockOn(runningByte)); err != nil {
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		return fmt.Errorf("the sandbox is already running: %w", err)
 	}
 	listener, err := wire.Listen(dir.socket())
@@ -77,8 +73,12 @@ func Spawn[T any](dir Dir, program string, env []string, message T) error {
 		return err
 	}
 	defer conn.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	daemon := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{program, filepath.Base(string(dir))}, Dir: "/", Env: env, Stderr: log,
+		Path: self, Args: []string{program, string(dir)}, Dir: "/", Env: env, Stderr: log,
 		ExtraFiles: []*os.File{theirs, lock, listener}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	err = daemon.Start()
@@ -111,7 +111,12 @@ func Started[T any]() (p Process, message T, err error) {
 	}
 	unix.Umask(0o077)
 	p.Lock = os.NewFile(lockFD, "lock")
-	if err := unix.FcntlFlock(lockFD, unix.F_SETLK, lockOn(pidByte)); err != nil {
+	// Never closed: the lock must last as long as the process.
+	pid, err := unix.Open(Dir(os.Args[1]).File(pidLock), unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
+	if err == nil {
+		err = unix.FcntlFlock(uintptr(pid), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+	}
+	if err != nil {
 		return p, message, err
 	}
 	if p.starter, err = wire.FromFile(os.NewFile(starterFD, "starter")); err != nil {
@@ -122,7 +127,7 @@ func Started[T any]() (p Process, message T, err error) {
 }
 
 func closeInherited() error {
-	entries, err := os.ReadDir("/proc/self/fd")
+	entries, err := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
 		var fd int
 		if _, err := fmt.Sscan(entry.Name(), &fd); err != nil || fd <= listenerFD {
@@ -133,7 +138,10 @@ func closeInherited() error {
 			unix.Close(fd)
 		}
 	}
-	return errors.Join(err, unix.CloseRange(starterFD, listenerFD, unix.CLOSE_RANGE_CLOEXEC))
+	for fd := starterFD; fd <= listenerFD; fd++ {
+		unix.CloseOnExec(fd)
+	}
+	return err
 }
 
 // Ready ends the wait of [Spawn], with the result of the boot.
@@ -144,7 +152,7 @@ func (p Process) Ready(result error) {
 
 // Stop ends the supervisor in dir, if there is one, and returns once it and its guest are gone.
 func Stop(ctx context.Context, dir Dir) error {
-	lock, err := os.Open(dir.File("lock"))
+	lock, err := os.Open(dir.File(runningLock))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
@@ -154,32 +162,36 @@ func Stop(ctx context.Context, dir Dir) error {
 	defer lock.Close()
 	var sent syscall.Signal
 	for start := time.Now(); time.Since(start) < stopTimeout && ctx.Err() == nil; time.Sleep(time.Millisecond) {
-		running := lockOn(runningByte)
-		if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, running); err != nil || running.Type == unix.F_UNLCK {
-			return err
+		if err := unix.Flock(int(lock.Fd()), unix.LOCK_SH|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return errors.Join(err, unix.Flock(int(lock.Fd()), unix.LOCK_UN))
 		}
 		signal := syscall.SIGTERM
 		if time.Since(start) > killAfter {
 			signal = syscall.SIGKILL
 		}
-		if signal != sent && signalHolder(lock, signal) {
+		if signal != sent && dir.signal(signal) {
 			sent = signal
 		}
 	}
 	return errors.Join(errors.New("the sandbox's processes do not end"), ctx.Err())
 }
 
-// holder returns the supervisor's process ID, or 0.
-func holder(lock *os.File) int {
-	owner := lockOn(pidByte)
+// pid returns the supervisor's process ID, or 0.
+func (d Dir) pid() int {
+	lock, err := os.Open(d.File(pidLock))
+	if err != nil {
+		return 0
+	}
+	defer lock.Close()
+	owner := &unix.Flock_t{Type: unix.F_WRLCK}
 	if unix.FcntlFlock(lock.Fd(), unix.F_GETLK, owner) != nil || owner.Type == unix.F_UNLCK {
 		return 0
 	}
 	return int(owner.Pid)
 }
 
-func signalHolder(lock *os.File, signal syscall.Signal) bool {
-	pid := holder(lock)
+func (d Dir) signal(signal syscall.Signal) bool {
+	pid := d.pid()
 	if pid <= 0 {
 		return false
 	}
@@ -187,7 +199,7 @@ func signalHolder(lock *os.File, signal syscall.Signal) bool {
 	if err != nil {
 		return false
 	}
-	defer process.Release() //nolint:errcheck // It cannot fail on Linux.
+	defer process.Release() //nolint:errcheck // It fails only on Windows.
 	// Asked again now that the process is pinned, in case its number was reused in between.
-	return holder(lock) == pid && process.Signal(signal) == nil
+	return d.pid() == pid && process.Signal(signal) == nil
 }

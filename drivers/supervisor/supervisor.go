@@ -1,21 +1,17 @@
-//go:build linux
+//go:build linux || darwin
 
 // Package supervisor is the host side of one running sandbox: a daemon that runs its gateway,
 // publishes its ports, forwards sockets into it and answers questions about it.
 package supervisor
 
 import (
-	"cmp"
 	"errors"
-	"maps"
 	"net"
 	"os"
 	"slices"
 	"sync"
 
 	"acq/drivers"
-	"acq/drivers/gateway"
-	"acq/drivers/gateway/policy"
 	"acq/drivers/supervisor/wire"
 	"acq/spec"
 )
@@ -26,19 +22,17 @@ type Guest interface {
 	Dial(port uint16) (net.Conn, error)
 	// Listen listens in the guest, on the path of a Unix socket or on "HOST:PORT".
 	Listen(address string) (net.Listener, error)
-	// SetEnv sets the variables that every later command starts with.
-	SetEnv(env map[string]string) error
-	// Inspect answers a probe, and says which of the guest's sockets are gone.
-	Inspect(probe drivers.Probe, sockets []string) (Inspection, error)
+	// Inspect answers a probe, and says at which of the addresses the guest no longer listens.
+	Inspect(probe drivers.Probe, addresses []string) (Inspection, error)
 	// Restore makes good the losses that are cured [drivers.Live].
 	Restore() error
 }
 
 // An Inspection is the result of [Guest.Inspect].
 type Inspection struct {
-	Report      drivers.GuestReport
-	Lost        []drivers.Loss
-	GoneSockets []string
+	Report drivers.GuestReport
+	Lost   []drivers.Loss
+	Gone   []string
 }
 
 // Settings are what can change while a sandbox runs. They hold secrets, and are never stored.
@@ -59,15 +53,13 @@ func SettingsOf(config drivers.Config) Settings {
 
 // A Supervisor serves one boot of one guest.
 type Supervisor struct {
-	Dir     Dir
-	Boot    string
-	Guest   Guest
-	Gateway *gateway.Gateway
-	// Env is what every command sees, beside the variables that follow from the settings.
-	Env map[string]string
+	Dir   Dir
+	Boot  string
+	Guest Guest
+	// Configure, if set, takes the settings that are not forwards: see [Gate].
+	Configure func(Settings) error
 
 	mutex     sync.Mutex
-	secrets   map[string]string
 	wanted    []forward
 	listeners map[forward]*listener
 }
@@ -117,9 +109,9 @@ func (s *Supervisor) handle(conn wire.Conn) {
 func (s *Supervisor) inspect(probe drivers.Probe) (Inspection, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	found, err := s.Guest.Inspect(probe, guestSockets(s.wanted))
+	found, err := s.Guest.Inspect(probe, guestAddresses(s.wanted))
 	for _, f := range s.wanted {
-		if s.listeners[f] == nil || slices.Contains(found.GoneSockets, f.guestAddress) {
+		if s.listeners[f] == nil || slices.Contains(found.Gone, f.guestAddress) {
 			found.Lost = append(found.Lost, drivers.Loss{Path: f.name, Detail: "its listener is gone", Cure: drivers.Live})
 		}
 	}
@@ -129,19 +121,9 @@ func (s *Supervisor) inspect(probe drivers.Probe) (Inspection, error) {
 func (s *Supervisor) update(settings Settings) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	rules := gateway.Policy{Network: settings.Machine.Network, Tunnel: settings.Tunnel}
-	env := maps.Clone(s.Env)
-	for _, secret := range settings.Machine.Secrets {
-		if value, set := settings.Secrets[secret.Name]; set {
-			settings.Secrets[secret.Name] = cmp.Or(value, s.secrets[secret.Name])
-			rules.Secrets = append(rules.Secrets, gateway.Secret{Secret: secret, Value: spec.NewSecretValue(settings.Secrets[secret.Name])})
-			env[secret.Env] = policy.Placeholder(secret.Name)
-		}
+	var err error
+	if s.Configure != nil {
+		err = s.Configure(settings)
 	}
-	if settings.Machine.SSHAgent {
-		env["SSH_AUTH_SOCK"] = guestAgentSocket
-	}
-	s.secrets = settings.Secrets
-	s.Gateway.SetPolicy(rules)
-	return errors.Join(s.Guest.SetEnv(env), s.setForwards(settings.Machine))
+	return errors.Join(err, s.setForwards(settings.Machine))
 }

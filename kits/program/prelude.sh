@@ -18,6 +18,21 @@ step() {
 	exit 1
 }
 
+# sh -c "$write_files" ARCHIVE: unpacks it. What is in a file's way is renamed, since it may be someone's work.
+# shellcheck disable=SC2016,SC2034
+write_files='
+	tar -xmpof "$0" -C / 2>/dev/null && exit
+	aside() { mv -- "$1" "$1.moved.$$" && echo "moved $1 to $1.moved.$$"; }
+	make_way() {
+		[ -z "${1%/*}" ] || make_way "${1%/*}"
+		if [ -d "$1" ]; then [ -w "$1" ] && [ -x "$1" ] || chmod u+rwx "$1"; elif [ -e "$1" ] || [ -L "$1" ]; then aside "$1"; fi
+	}
+	LC_ALL=C.UTF-8 tar -tf "$0" | while IFS= read -r name; do
+		case $name in */*) make_way "/${name%/*}" ;; esac
+		[ ! -d "/$name" ] || aside "/$name"
+	done
+	exec tar -xmpof "$0" -C /'
+
 # members PREFIX: sets $found to the processes of the services whose names start so, and $busy if one is working.
 members() {
 	found='' busy='' sessions=' '
@@ -61,17 +76,22 @@ end_processes() {
 	rm -f "$services/$1"*
 }
 
-# start_service NAME COMMAND...: its log is two files of at most 16 MiB, and its exit status is kept.
+# start_service NAME COMMAND...: its log is two files of about 16 MiB, and its exit status is kept.
 start_service() {
 	name=$1
 	shift
+	# A shell's background job ignores INT and QUIT, which only a newer env can undo.
+	! env --default-signal=INT true 2>/dev/null || set -- env --default-signal=INT,QUIT "$@"
 	# shellcheck disable=SC2016
 	setsid /bin/sh -c '
-		state=$1 log=$2
+		state=$1 log=$2 before=0
 		shift 2
 		{ "$@" 2>&1; echo $? >"$state.status"; } | {
 			[ -s "$log" ] && mv -f "$log" "$log.old"
-			while dd bs=1024 count=16384 >"$log" && [ -s "$log" ]; do mv -f "$log" "$log.old"; done
+			while dd bs=4096 count=1024 >>"$log" && size=$(wc -c <"$log") && [ "$size" != "$before" ]; do
+				before=$size
+				[ "$size" -lt 16777216 ] || { mv -f "$log" "$log.old" && before=0; }
+			done
 			cat
 		}' service "$services/$name" "$logs/$name.log" "$@" >/dev/null 2>&1 &
 	echo $! >"$services/$name.pid"
@@ -88,6 +108,7 @@ settle() {
 		tries=$((tries + 1))
 	done
 	if read -r result 2>/dev/null <"$services/$1.status"; then
+		[ "$result" != 0 ] || : >"$services/$1.forked"
 		[ "$result" = 0 ] || cat "$logs/$1.log.old" "$logs/$1.log" 2>/dev/null | tail -c 4096
 		return "$result"
 	fi

@@ -19,6 +19,7 @@ import (
 // Where the program keeps its files in a guest.
 const (
 	// ServiceDir holds NAME.pid, the leader of a service's session, and NAME.status once it has exited.
+	// A service that exited with 0 is well if it did so at once, which NAME.forked says, or if a process has its [Marker].
 	ServiceDir = "/run/acq/services"
 	// LogDir holds KIT.log for foreground steps and SERVICE.log for each service, each with an older part in .old.
 	LogDir    = "/var/log/acq"
@@ -69,6 +70,9 @@ type Program struct {
 
 // InterruptedStatus is the exit status of a program that SIGURG has stopped.
 const InterruptedStatus = 130
+
+// Marker is the entry that a service puts in the environment of all its processes.
+func Marker(service string) string { return "ACQ_STEP=" + service + "." }
 
 // Argv unpacks and runs the program.
 func Argv() []string {
@@ -135,7 +139,7 @@ func (p *Program) compileKit(work kits.Work) {
 	for _, owner := range slices.Sorted(maps.Keys(byOwner)) {
 		archive := path.Join(stageDir, fmt.Sprint(len(p.archives)))
 		p.archives = append(p.archives, byOwner[owner])
-		p.step(Step{kit.Name, -1, "write files"}, p.as(owner, "tar", "-xmpof", archive, "-C", "/"))
+		p.step(Step{kit.Name, -1, "write files"}, p.as(owner, "/bin/sh", "-c")+` "$write_files" `+archive)
 	}
 	for _, index := range work.Commands {
 		p.compileCommand(kit, index, work.Whole)

@@ -34,7 +34,7 @@ done >&2`}
 }
 
 // Pack is a command for root that writes a tar of those of paths that exist, leaving out the folders in skip.
-// It writes nothing when none exists. A path that is a link is packed along with what it leads to.
+// It writes nothing when none exists. Each link on the way to a path is packed along with what it leads to.
 func Pack(paths, skip []string) []string {
 	var excludes []string
 	for _, dir := range skip {
@@ -42,10 +42,21 @@ func Pack(paths, skip []string) []string {
 	}
 	return append([]string{"/bin/sh", "-c", `
 cd / || exit
-for path; do
+for rest; do
 	shift
-	[ ! -L "$path" ] || set -- "$@" ".$path"
-	[ ! -e "$path" ] || set -- "$@" ".$(readlink -f "$path")"
+	at= links=0
+	while [ -n "$rest" ] && [ $links -lt 40 ]; do
+		rest=${rest#/}
+		name=${rest%%/*}
+		rest=${rest#"$name"}
+		case $name in '' | .) continue ;; ..) at=${at%/*} && continue ;; esac
+		[ -L "$at/$name" ] || { at=$at/$name && continue; }
+		set -- "$@" ".$at/$name"
+		to=$(readlink "$at/$name") links=$((links + 1))
+		case $to in /*) at= ;; esac
+		rest=/$to$rest
+	done
+	[ -n "$rest" ] || [ ! -e "$at" ] || set -- "$@" ".$at"
 done
 [ $# -gt 0 ] || exit 0
 options=

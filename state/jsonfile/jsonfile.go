@@ -2,9 +2,11 @@
 package jsonfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -24,16 +26,24 @@ func Read[T any](path string, version int, document *T) error {
 	if err != nil {
 		return err
 	}
-	var header Header
-	err = json.Unmarshal(data, &header)
-	switch {
-	case err != nil:
-	case header.FormatVersion > version:
-		return fmt.Errorf("%s has format %d, and this acq reads up to format %d; upgrade acq", path, header.FormatVersion, version)
-	case header.FormatVersion < 1:
-		err = errors.New(`it has no "format_version"`)
-	default:
-		err = json.Unmarshal(data, document)
+	// A key that acq does not know is damage, and reading past it would lose what it holds.
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(document)
+	if _, end := decoder.Token(); err == nil && !errors.Is(end, io.EOF) {
+		err = errors.New("it has text after its end")
+	}
+	// The usual file is told by its first bytes, which saves a second pass.
+	if !bytes.HasPrefix(data, fmt.Appendf(nil, `{"format_version":%d,`, version)) {
+		var header Header
+		switch syntax := json.Unmarshal(data, &header); {
+		case syntax != nil:
+			err = syntax
+		case header.FormatVersion > version:
+			return fmt.Errorf("%s has format %d, and this acq reads up to format %d; upgrade acq", path, header.FormatVersion, version)
+		case header.FormatVersion < 1:
+			err = errors.New(`it has no "format_version"`)
+		}
 	}
 	if err != nil {
 		return Damaged(path, err)

@@ -31,6 +31,9 @@ type Sandbox struct {
 	Storage string   `json:"storage"`
 	Drivers []string `json:"drivers,omitempty"`
 
+	// Stores says that it has had a volume or a private folder.
+	Stores bool `json:"stores,omitempty"`
+
 	// Instance is nil once the sandbox's block has gone.
 	Instance *Instance `json:"instance,omitempty"`
 	// Next is a replacement that is still being built.

@@ -3,6 +3,7 @@
 package splice
 
 import (
+	"io"
 	"net"
 	"syscall"
 )
@@ -15,3 +16,13 @@ type Conn interface {
 
 // All is the limit for a [Copy] that runs until its source ends.
 const All = 1<<63 - 1
+
+// Move is [Copy] for connections that need not both be plain sockets.
+func Move(dst, src net.Conn, limit int64) (int64, error) {
+	to, toSocket := dst.(Conn)
+	from, fromSocket := src.(Conn)
+	if toSocket && fromSocket {
+		return Copy(to, from, limit)
+	}
+	return io.Copy(dst, io.LimitReader(src, limit))
+}

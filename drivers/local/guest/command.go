@@ -126,7 +126,10 @@ func (s *server) start(command execRequest, streams *streams, status chan<- int)
 	for _, file := range streams.guest {
 		attributes.Files = append(attributes.Files, file.Fd())
 	}
-	argv := command.Argv
+	var argv []string
+	for _, argument := range command.Argv {
+		argv = append(argv, string(argument))
+	}
 	if command.User == kits.Root {
 		argv = slices.Concat([]string{rootfs.Sudo, "--"}, argv)
 	}

@@ -21,10 +21,13 @@ const lingerTime = 200 * time.Millisecond
 
 // Exec runs a command, as [drivers.Driver.Exec] does.
 func (c Client) Exec(ctx context.Context, command drivers.Command) (int, error) {
-	message := execRequest{Argv: command.Argv, User: command.User, Dir: command.Dir, Env: command.Env, Session: command.Session}
+	message := execRequest{User: command.User, Dir: command.Dir, Env: command.Env, Session: command.Session, Merged: command.Merged}
+	for _, argument := range command.Argv {
+		message.Argv = append(message.Argv, []byte(argument))
+	}
 	var resized <-chan drivers.WindowSize
 	if command.Terminal != nil {
-		message.Terminal, message.OwnStderr, resized = &command.Terminal.Size, command.Stderr != nil, command.Terminal.Resized
+		message.Terminal, resized = &command.Terminal.Size, command.Terminal.Resized
 	}
 	conn, _, files, err := c.open(request{Exec: &message})
 	if err != nil {

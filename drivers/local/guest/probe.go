@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -77,13 +79,21 @@ func fileState(name string, buffer []byte) (state drivers.FileState, exists bool
 	return state, true
 }
 
-// serviceIsWell accepts a service that exited with 0, as one that forks into the background does.
 func serviceIsWell(name string) bool {
 	if status, exited := readNumber(path.Join(program.ServiceDir, name+".status")); exited {
-		return status == 0
+		_, err := os.Lstat(path.Join(program.ServiceDir, name+".forked"))
+		return status == 0 && (err == nil || anyProcessHas(program.Marker(name)))
 	}
 	leader, started := readNumber(path.Join(program.ServiceDir, name+".pid"))
 	return started && leader > 1 && syscall.Kill(leader, 0) == nil
+}
+
+func anyProcessHas(entry string) bool {
+	environments, _ := filepath.Glob("/proc/[0-9]*/environ")
+	return slices.ContainsFunc(environments, func(name string) bool {
+		text, _ := os.ReadFile(name)
+		return slices.Contains(strings.Split(string(text), "\x00"), entry)
+	})
 }
 
 func readNumber(name string) (int, bool) {

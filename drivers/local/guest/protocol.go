@@ -45,14 +45,14 @@ type request struct {
 }
 
 type execRequest struct {
-	Argv     []string            `json:"argv"`
+	// Argv is bytes, because a file's name need not be UTF-8.
+	Argv     [][]byte            `json:"argv"`
 	User     kits.User           `json:"user"`
 	Dir      string              `json:"dir,omitempty"`
 	Env      map[string]string   `json:"env,omitempty"`
 	Terminal *drivers.WindowSize `json:"terminal,omitempty"`
-	// OwnStderr keeps standard error off the terminal.
-	OwnStderr bool `json:"own_stderr,omitempty"`
-	Session   bool `json:"session,omitempty"`
+	Merged   bool                `json:"merged,omitempty"`
+	Session  bool                `json:"session,omitempty"`
 }
 
 type probeRequest struct {

@@ -14,7 +14,7 @@ import (
 )
 
 // streams are both ends of a command's standard input, output and error.
-// On a terminal that also takes standard error, the host has only the first two.
+// When the last two are merged, the host has only the first two.
 type streams struct {
 	guest, host []*os.File
 	terminal    bool
@@ -28,11 +28,12 @@ func openStreams(command execRequest) (*streams, error) {
 			s.resize(*command.Terminal)
 		}
 	}
-	if err == nil && s.terminal && !command.OwnStderr {
-		s.guest = append(s.guest, s.guest[0])
-	}
 	for err == nil && len(s.guest) < 3 {
-		err = s.addPipe()
+		if len(s.guest) == 2 && command.Merged {
+			s.guest = append(s.guest, s.guest[1])
+		} else {
+			err = s.addPipe()
+		}
 	}
 	if err != nil {
 		s.close()

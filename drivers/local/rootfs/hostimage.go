@@ -24,6 +24,9 @@ const diskMount = "/tmp"
 // systemFolders are the host's folders that the "host" image shows. Most are links into /usr.
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 
+// HostFolders lists the main folders in which a guest sees files that it cannot replace.
+func HostFolders() []string { return append([]string{"/etc/alternatives", OwnDir}, systemFolders...) }
+
 // writableFolders are opened to the guest, along with the folders below them to that depth.
 // A folder of the host's takes writes only if the upper layer has it before the overlay is mounted.
 var writableFolders = map[string]int{

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 // Package wire carries JSON messages, each with any open files, over a Unix stream socket.
 package wire
@@ -12,6 +12,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -122,7 +124,13 @@ func CloseAll(files []*os.File) {
 
 // Pair returns a connection and its other end, for a child process.
 func Pair() (Conn, *os.File, error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	syscall.ForkLock.RLock()
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err == nil {
+		unix.CloseOnExec(ends[0])
+		unix.CloseOnExec(ends[1])
+	}
+	syscall.ForkLock.RUnlock()
 	if err != nil {
 		return Conn{}, nil, err
 	}
@@ -167,14 +175,20 @@ func Listen(path string) (file *os.File, err error) {
 	return file, err
 }
 
-// withShortAddress gets round the 108-byte limit on a socket's path.
+// MaxPath is the length of the longest socket path that every system takes.
+const MaxPath = 103
+
+// withShortAddress gets round [MaxPath], on Linux.
 func withShortAddress(path string, use func(*net.UnixAddr) error) error {
-	dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return &os.PathError{Op: "open", Path: filepath.Dir(path), Err: err}
+	if len(path) > MaxPath && runtime.GOOS == "linux" {
+		dir, err := os.Open(filepath.Dir(path))
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		path = fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path))
 	}
-	defer unix.Close(dir)
-	return use(&net.UnixAddr{Net: "unix", Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))})
+	return use(&net.UnixAddr{Net: "unix", Name: path})
 }
 
 // Serve takes over a listening socket, and handles each of its connections in a goroutine, for ever.

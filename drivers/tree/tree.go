@@ -1,0 +1,49 @@
+// Package tree walks and removes folders that a guest can write, whose names need not be UTF-8 as [io/fs] demands.
+package tree
+
+import (
+	"io/fs"
+	"os"
+	"path"
+)
+
+// Walk visits all that lies below root, each folder before its content. It follows no link.
+func Walk(root *os.Root, visit func(name string, entry fs.DirEntry) error) error {
+	return walk(root, ".", visit)
+}
+
+func walk(root *os.Root, dir string, visit func(string, fs.DirEntry) error) error {
+	folder, err := root.Open(dir)
+	if err != nil {
+		return err
+	}
+	entries, err := folder.ReadDir(-1)
+	folder.Close()
+	for i := 0; i < len(entries) && err == nil; i++ {
+		name := path.Join(dir, entries[i].Name())
+		if err = visit(name, entries[i]); err == nil && entries[i].IsDir() {
+			err = walk(root, name, visit)
+		}
+	}
+	return err
+}
+
+// Remove is [os.RemoveAll] that also removes read-only folders, such as Go's module cache.
+func Remove(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// What stays in the way fails the removal below.
+	_ = Walk(root, func(name string, entry fs.DirEntry) error {
+		if entry.IsDir() {
+			return root.Chmod(name, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"path"
+	"slices"
+
+	"acq/kits"
+	"acq/spec"
+	"acq/state/record"
+)
+
+// volumePaths lists the volumes that outlive a boot.
+func volumePaths(machine spec.Machine) (paths []string) {
+	for _, volume := range machine.Volumes {
+		if !volume.Tmpfs {
+			paths = append(paths, volume.Path)
+		}
+	}
+	return paths
+}
+
+func privatePaths(machine spec.Machine) (paths []string) {
+	for _, workspace := range machine.Workspaces {
+		for _, folder := range workspace.Private {
+			paths = append(paths, path.Join(workspace.Path, folder))
+		}
+	}
+	return paths
+}
+
+// Stores reports whether a machine has storage that outlives its instances.
+func Stores(machine spec.Machine) bool {
+	return len(volumePaths(machine))+len(privatePaths(machine)) > 0
+}
+
+func without(items, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(others, item) })
+}
+
+func overlap(a, b string) bool { return kits.Within(a, b) || kits.Within(b, a) }
+
+// compareMounts returns the kept paths that a change of volumes would hide or take away,
+// and whether there is work to do in the guest for that or for a change of private folders.
+func (p *planner) compareMounts() (moving []string, displaced bool) {
+	old, wanted := volumePaths(p.instance.Machine), volumePaths(p.Wanted.Machine)
+	for _, volume := range without(wanted, old) {
+		p.note("the volume %s hides what the sandbox has there now, other than `keep` paths", volume)
+	}
+	changed := append(without(wanted, old), without(old, wanted)...)
+	for _, kept := range slices.Concat(p.Record.Lifecycle.Keep, p.Wanted.Lifecycle.Keep) {
+		if slices.ContainsFunc(changed, func(volume string) bool { return overlap(kept, volume) }) {
+			moving = append(moving, kept)
+		}
+	}
+	stale := DisplacedInstalls(p.instance, *p.Wanted)
+	for _, install := range stale {
+		p.change(Change{Path: "kit." + install.Kit, Detail: install.Command.String() + " runs again: its workspace's private folders changed", Cause: Config})
+	}
+	return moving, len(moving)+len(stale) > 0
+}
+
+// An Install is one finished install step.
+type Install struct {
+	Kit     string
+	Key     kits.Digest
+	Command kits.Command
+}
+
+// DisplacedInstalls lists the install steps that ran in a workspace which is to gain or lose a private folder.
+// What they put in that folder will be out of sight.
+func DisplacedInstalls(instance *record.Instance, wanted Wanted) (installs []Install) {
+	for _, workspace := range wanted.Machine.Workspaces {
+		if !slices.ContainsFunc(instance.Machine.Workspaces, func(old spec.Workspace) bool {
+			return old.Path == workspace.Path && !slices.Equal(old.Private, workspace.Private)
+		}) {
+			continue
+		}
+		for _, kit := range wanted.Setup.Kits {
+			keys := kit.InstallKeys()
+			for i, command := range kit.Commands {
+				if _, ran := instance.Kits[kit.Name].Installs[keys[i]]; ran && kits.Within(command.Workdir, workspace.Path) {
+					installs = append(installs, Install{kit.Name, keys[i], command})
+				}
+			}
+		}
+	}
+	return installs
+}
+
+// checkPaths refuses kit files that would be the host's, and kept paths that could not be put back.
+func (p *planner) checkPaths() {
+	machine := p.Wanted.Machine
+	own := append(volumePaths(machine), privatePaths(machine)...)
+	for _, workspace := range machine.Workspaces {
+		for _, kit := range p.Wanted.Setup.Kits {
+			if i := slices.IndexFunc(kit.Files, func(file kits.File) bool {
+				return kits.Within(file.Path, workspace.Path) &&
+					!slices.ContainsFunc(own, func(dir string) bool { return kits.Within(file.Path, dir) && kits.Within(dir, workspace.Path) })
+			}); i >= 0 {
+				p.problem("kit.%s writes %s, in a workspace, where healing or removing the kit would overwrite or delete your own file; "+
+					"write it elsewhere or in a private folder, or have a command of the kit copy it", kit.Name, kit.Files[i].Path)
+			}
+		}
+	}
+	for _, kept := range p.Wanted.Lifecycle.Keep {
+		if i := slices.IndexFunc(p.Capabilities.Unkeepable, func(dir string) bool { return overlap(kept, dir) }); i >= 0 {
+			p.problem("the %s driver cannot keep %s, since %s holds the host's own files; keep a path outside it",
+				p.Capabilities.Name, kept, p.Capabilities.Unkeepable[i])
+		}
+	}
+}
