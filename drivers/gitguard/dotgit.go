@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -50,19 +50,19 @@ func readPointer(path string) pointer {
 }
 
 // leadsTo reports whether the .git file at path names gitDir, or is being written.
-func leadsTo(path, gitDir string) bool {
+func (s *sweep) leadsTo(path, gitDir string) bool {
 	p := readPointer(path)
-	target, _ := resolve(p.named)
-	return p.empty || target == gitDir
+	target, _ := s.shares.resolve(p.named)
+	return p.empty || samePath(target, gitDir)
 }
 
 // backPointer returns the .git file that a linked worktree's git folder names as its own, or "".
-func backPointer(gitDir string) string {
+func (s *sweep) backPointer(gitDir string) string {
 	line, _ := readLine(filepath.Join(gitDir, "gitdir"))
 	if line == "" {
 		return ""
 	}
-	path, _ := resolve(from(gitDir, line))
+	path, _ := s.shares.resolve(from(gitDir, line))
 	return path
 }
 
@@ -104,7 +104,7 @@ func (s *sweep) newPointer(path string) {
 	if p.empty {
 		return
 	}
-	target, links := resolve(p.named)
+	target, links := s.shares.resolve(p.named)
 	r := s.visited[target]
 	switch {
 	case p.named == "" || len(links) > 0: // git writes real paths, and a link may lead elsewhere later.
@@ -116,7 +116,7 @@ func (s *sweep) newPointer(path string) {
 			s.trustedPointer(path)
 		}
 		return
-	case !s.shares.writable(target) && (backPointer(target) == path || isModule(target)), s.isBeingMade(target, entry):
+	case !s.shares.writable(target) && (samePath(s.backPointer(target), path) || isModule(target)), s.isBeingMade(target, entry):
 		return
 	}
 	// git rewrites the file in place, so one reading may be torn. A change brings another sweep.
@@ -137,7 +137,7 @@ func isModule(path string) bool {
 
 func (r *repository) isCheckedOutAt(dir string) bool {
 	for _, setting := range r.settings {
-		if setting.Key() == "core.worktree" && filepath.Clean(from(r.path, setting.Value)) == dir {
+		if setting.Key() == "core.worktree" && samePath(filepath.Clean(from(r.path, setting.Value)), dir) {
 			return true
 		}
 	}

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -14,22 +14,19 @@ import (
 
 // The guest can swap any folder for a link at any moment, so nothing here follows one.
 
-func open(path string, flags uint64) (*os.File, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+// inFolder calls do with a folder that can be entered, though perhaps not listed.
+func inFolder(path string, do func(dir *os.File) error) error {
+	dir, err := openFolder(path)
 	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+		return err
 	}
-	return os.NewFile(uintptr(fd), path), nil
+	defer dir.Close()
+	return do(dir)
 }
 
 // inParent calls do with the folder that holds path, and its name there.
 func inParent(path string, do func(dir int, name string) error) error {
-	parent, err := open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return do(int(parent.Fd()), filepath.Base(path))
+	return inFolder(filepath.Dir(path), func(dir *os.File) error { return do(int(dir.Fd()), filepath.Base(path)) })
 }
 
 // isGone reports whether an error means that a path leads to nothing, without a link.
@@ -37,7 +34,7 @@ func isGone(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENAMETOOLONG)
 }
 
-// A fileID includes the time of birth, since inode numbers are soon used again.
+// A fileID includes the time of birth where inode numbers are soon used again.
 type fileID struct {
 	device, inode uint64
 	birth         int64
@@ -45,8 +42,8 @@ type fileID struct {
 
 // A node is a file of any kind. The zero node is one that is not there.
 type node struct {
-	id   fileID
-	kind uint16
+	id                fileID
+	kind, permissions uint16
 	// born is changed where the file system keeps no time of birth.
 	born, changed int64
 }
@@ -55,29 +52,12 @@ func (n node) exists() bool { return n.kind != 0 }
 func (n node) isDir() bool  { return n.kind == unix.S_IFDIR }
 func (n node) isLink() bool { return n.kind == unix.S_IFLNK }
 
-func inspect(path string) (node, error) {
-	file, err := open(path, unix.O_PATH|unix.O_NOFOLLOW)
-	if err != nil {
-		return node{}, err
-	}
-	defer file.Close()
-	var status unix.Statx_t
-	if err := unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &status); err != nil {
-		return node{}, &os.PathError{Op: "stat", Path: path, Err: err}
-	}
-	nanoseconds := func(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
-	n := node{id: fileID{device: unix.Mkdev(status.Dev_major, status.Dev_minor), inode: status.Ino}, kind: status.Mode & unix.S_IFMT}
-	n.born, n.changed = nanoseconds(status.Ctime), nanoseconds(status.Ctime)
-	if status.Mask&unix.STATX_BTIME != 0 {
-		n.born = nanoseconds(status.Btime)
-		n.id.birth = n.born
-	}
-	return n, nil
-}
-
 // lstat takes what cannot be reached as absent: the host's git cannot reach it either.
-func lstat(path string) node {
-	n, _ := inspect(path)
+func lstat(path string) (n node) {
+	_ = inParent(path, func(dir int, name string) error {
+		n = statAt(dir, name)
+		return nil
+	})
 	return n
 }
 
@@ -124,7 +104,7 @@ func createFile(path, text string) error {
 		}
 		file := os.NewFile(uintptr(fd), path)
 		_, err = file.WriteString(text)
-		return errors.Join(err, file.Close(), inheritOwner(dir, name))
+		return errors.Join(err, inheritOwner(dir, fd), file.Close())
 	})
 }
 
@@ -133,36 +113,20 @@ func createFolder(path string) error {
 		if err := unix.Mkdirat(dir, name, 0o755); err != nil {
 			return err
 		}
-		return inheritOwner(dir, name)
+		fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		return inheritOwner(dir, fd)
 	})
 }
 
 // inheritOwner keeps what root makes in another user's repository usable by that user.
-func inheritOwner(dir int, name string) error {
+func inheritOwner(dir, fd int) error {
 	var parent, child unix.Stat_t
-	fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
 	if err := errors.Join(unix.Fstat(dir, &parent), unix.Fstat(fd, &child)); err != nil || child.Uid != 0 || parent.Uid == 0 {
 		return err
 	}
-	return unix.Fchownat(fd, "", int(parent.Uid), int(parent.Gid), unix.AT_EMPTY_PATH)
-}
-
-// resolve returns where path leads for the host's git, and the links on the way. Its end need not exist.
-func resolve(path string) (target string, links []string) {
-	const maxLinks = 40
-	target = "/"
-	for rest := path; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		target = filepath.Join(target, name)
-		if link, err := os.Readlink(target); err == nil && len(links) < maxLinks {
-			links = append(links, target)
-			target, rest = "/", from(filepath.Dir(target), link)+"/"+rest
-		}
-	}
-	return target, links
+	return unix.Fchown(fd, int(parent.Uid), int(parent.Gid))
 }

@@ -1,10 +1,12 @@
-//go:build linux
+//go:build linux || darwin
 
 // Package gitguard keeps a guest from changing what the host's git obeys and no diff shows.
 //
 // The kernel does not say whether the host or the guest changed a file, so there are two rules.
 // What existed before the guest ran is covered with a read-only mount, and any later change to it is the host's.
 // What appears afterwards is judged by its content, and set aside if it would redirect git or have it run a program.
+//
+// Linux reports changes as they happen, and macOS is polled. The build tag "portable" selects the macOS way on Linux, for tests.
 package gitguard
 
 import (
@@ -120,13 +122,12 @@ func Start(options Options) (*Guard, error) {
 	defer g.mu.Unlock()
 	g.watcher.search(&g.watcher.survey, bootFolders)
 	g.sweep()
-	// Files are stamped from the coarse clock, which lags.
-	var now unix.Timespec
-	if err := errors.Join(g.fault, unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)); err != nil {
+	now, err := fileClock()
+	if err := errors.Join(g.fault, err); err != nil {
 		g.closing = true
 		return nil, errors.Join(err, g.release())
 	}
-	g.since = now.Nano()
+	g.since = now
 	go g.watch()
 	return g, nil
 }
@@ -173,6 +174,7 @@ func (g *Guard) Check() error {
 		return nil
 	}
 	g.watcher.stale = g.watcher.stale || g.fault != nil
+	g.watcher.hurry()
 	g.catchUp(grace)
 	return g.fault
 }
@@ -222,7 +224,7 @@ func (g *Guard) release() error {
 		// One that the host has filled stays.
 		_ = inParent(path, func(dir int, name string) error { return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR) })
 	}
-	if err := errors.Join(g.keeper.copies.Wait(), g.watcher.file.Close()); err != nil {
+	if err := errors.Join(g.keeper.copies.Wait(), g.watcher.close()); err != nil {
 		return fmt.Errorf("ending the git guard: %w", err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,26 +28,43 @@ func (k *keeper) take(path string) (string, error) {
 	}
 	// The suffix keeps git from taking the kept .git for a repository.
 	kept := filepath.Join(k.dir, time.Now().UTC().Format("20060102T150405Z-")+rand.Text()[:6]+"-"+filepath.Base(path)[:min(len(filepath.Base(path)), 100)]+".kept")
-	return kept, inParent(path, func(dir int, name string) error {
-		parent := "/proc/self/fd/" + strconv.Itoa(dir)
-		err := k.move(dir, parent, name, kept)
+	return kept, inFolder(filepath.Dir(path), func(dir *os.File) error {
+		err := k.move(dir, filepath.Base(path), kept)
 		if errors.Is(err, unix.EACCES) {
 			// The guest is the same user, and can take away the right to write.
-			if info, statErr := os.Stat(parent); statErr == nil && os.Chmod(parent, info.Mode()|0o700) == nil {
-				err = k.move(dir, parent, name, kept)
+			fd := int(dir.Fd())
+			if n := statAt(fd, "."); n.exists() && unix.Fchmodat(fd, ".", uint32(n.permissions)|0o700, 0) == nil {
+				err = k.move(dir, filepath.Base(path), kept)
 			}
 		}
 		return err
 	})
 }
 
-func (k *keeper) move(dir int, parent, name, kept string) error {
-	err := unix.Renameat(dir, name, unix.AT_FDCWD, kept)
+// rootOf opens a folder again, and makes sure that its path has not been led elsewhere.
+func rootOf(dir *os.File) (*os.Root, error) {
+	want, err := dir.Stat()
+	if err != nil {
+		return nil, err
+	}
+	// The dot keeps a pipe in the folder's place from being opened.
+	root, err := os.OpenRoot(pathOf(dir) + "/.")
+	if err != nil {
+		return nil, err
+	}
+	if got, err := root.Stat("."); err != nil || !os.SameFile(got, want) {
+		return nil, errors.Join(errors.New("its folder has moved"), err, root.Close())
+	}
+	return root, nil
+}
+
+func (k *keeper) move(dir *os.File, name, kept string) error {
+	err := unix.Renameat(int(dir.Fd()), name, unix.AT_FDCWD, kept)
 	if !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EACCES) {
 		return err
 	}
 	// Under another name it is harmless at once, however long the copy takes.
-	root, err := os.OpenRoot(parent)
+	root, err := rootOf(dir)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -93,8 +93,8 @@ func (s *sweep) isSettled(r *repository) bool {
 // isElsewhere reports whether a linked worktree is checked out on the host, where the guest cannot write.
 func (s *sweep) isElsewhere(r *repository) bool {
 	s.notice(r.file("gitdir"))
-	path := backPointer(r.path)
-	return !s.shares.writable(path) && leadsTo(path, r.path)
+	path := s.backPointer(r.path)
+	return !s.shares.writable(path) && s.leadsTo(path, r.path)
 }
 
 func (s *sweep) folders(dir string) []string {

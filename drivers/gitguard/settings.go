@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -19,7 +19,7 @@ func (s *sweep) config(r *repository, path string, depth int) {
 
 // include guards a file that the host's settings name. If it is there when it is first named, it is the host's choice.
 func (s *sweep) include(r *repository, named string, depth int) {
-	path, links := resolve(named)
+	path, links := s.shares.resolve(named)
 	// The name has a claim of its own, or else a new link could choose a file that then counts as first named.
 	name := "name of " + r.key(named)
 	if r.claims[name] == nil {
@@ -69,7 +69,7 @@ func (s *sweep) checkout(dir string, r *repository) {
 			continue
 		}
 		// A cover on the checkout itself would leave the guest nothing to write.
-		if path := s.follow(from(dir, s.user.Expand(setting.Value))); !within(dir, path) {
+		if path := s.follow(from(dir, s.user.Expand(setting.Value))); !within(fold(dir), fold(path)) {
 			s.hooks(r, path, func(string) {})
 		}
 	}

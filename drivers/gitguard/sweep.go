@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -22,7 +22,8 @@ type sweep struct {
 
 func (g *Guard) sweep() {
 	s := &sweep{Guard: g, covers: map[string]bool{}, watched: map[string]bool{}, visited: map[string]*repository{}}
-	g.watcher.paths, g.watcher.lists, g.watcher.stale = map[string]bool{}, map[string]bool{}, false
+	g.watcher.stale = false
+	g.watcher.beginSweep()
 	g.userFiles.settings = nil
 	for _, path := range g.user.Files() {
 		s.include(g.userFiles, path, 0)
@@ -40,6 +41,7 @@ func (g *Guard) sweep() {
 			files = append(files, path)
 		default:
 			delete(g.watcher.found, path)
+			g.watcher.lost(path)
 		}
 	}
 	for _, path := range slices.DeleteFunc(files, s.trustedPointer) {
@@ -69,7 +71,7 @@ func (s *sweep) watch(dir string) bool {
 	there, done := s.watched[dir]
 	if !done && s.shares.writable(dir) {
 		s.notice(dir)
-		err := s.watcher.guard(dir)
+		err := inFolder(dir, s.watcher.guard)
 		s.fail(err)
 		there = err == nil
 		s.watched[dir] = there
@@ -79,7 +81,7 @@ func (s *sweep) watch(dir string) bool {
 
 // notice has any later change to path, or to a folder above it, bring a sweep.
 func (s *sweep) notice(path string) {
-	s.watcher.paths[path] = true
+	s.watcher.expect(path)
 	s.watch(filepath.Dir(path))
 }
 
@@ -93,7 +95,7 @@ func (s *sweep) list(dir string) []string {
 	if !s.watch(dir) {
 		return nil
 	}
-	s.watcher.lists[dir] = true
+	s.watcher.expectIn(dir)
 	paths, err := readNames(dir)
 	s.fail(err)
 	for i, name := range paths {
@@ -118,7 +120,7 @@ func (s *sweep) cover(path string, readOnly bool) {
 
 // follow resolves a path that the user chose, and covers the links on the way.
 func (s *sweep) follow(path string) string {
-	target, links := resolve(path)
+	target, links := s.shares.resolve(path)
 	for _, link := range links {
 		s.notice(link)
 		s.cover(link, true)

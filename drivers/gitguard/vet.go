@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package gitguard
 
@@ -34,11 +34,11 @@ const inertSections = "advice author branch color committer index pull push rere
 func (s *sweep) isInert(r *repository, setting gitconfig.Setting) bool {
 	switch setting.Key() {
 	case "core.worktree":
-		target, links := resolve(from(r.path, setting.Value))
+		target, links := s.shares.resolve(from(r.path, setting.Value))
 		if !s.shares.writable(target) {
-			return len(links) == 0 && leadsTo(filepath.Join(target, ".git"), r.path)
+			return len(links) == 0 && s.leadsTo(filepath.Join(target, ".git"), r.path)
 		}
-		return len(links) == 0 && !strings.Contains(target+"/", "/.git/")
+		return len(links) == 0 && !strings.Contains(fold(target)+"/", "/.git/")
 	case "submodule.*.update":
 		return !strings.HasPrefix(setting.Value, "!")
 	case "extensions.refstorage":
@@ -92,7 +92,7 @@ func (s *sweep) vetLink(path string) node {
 func (s *sweep) vetHooks(dir string) {
 	s.vetLink(dir)
 	for _, path := range s.list(dir) {
-		if !strings.HasSuffix(path, sampleSuffix) && lstat(path).changed >= s.since && !s.isHostsHook(path) {
+		if !strings.HasSuffix(fold(path), sampleSuffix) && lstat(path).changed >= s.since && !s.isHostsHook(path) {
 			s.setAside(path, "the host's git would run")
 		}
 	}
@@ -123,7 +123,7 @@ func (s *sweep) vetCommonDir(r *repository, path string) {
 	}
 	// git creates the file and then writes it, and refuses an empty one.
 	line, err := readLine(path)
-	if err == nil && (line == "" || line == "../.." || line == r.common.path) {
+	if err == nil && (line == "" || line == "../.." || samePath(line, r.common.path)) {
 		return
 	}
 	if s.setAside(path, why) {
