@@ -25,6 +25,7 @@ formatters:
   enable:
     - gofmt
 run:
+  build-tags: [msb]
   allow-parallel-runners: true
 issues:
   max-issues-per-linter: 0

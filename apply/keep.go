@@ -52,7 +52,7 @@ func bare(m spec.Machine, capabilities drivers.Capabilities) spec.Machine {
 		drivers.FieldSSHAgent:  func() { m.SSHAgent = false },
 		drivers.FieldSecret:    func() { m.Secrets = nil },
 	} {
-		if capabilities.Effect(field) != drivers.Recreate {
+		if capabilities.Effect(field) <= drivers.Restart {
 			drop()
 		}
 	}

@@ -276,11 +276,15 @@ func (j *job) resolve(ctx context.Context, instance *record.Instance, tunnel boo
 		if weaker && j.engine.Forced == "" && declared.Driver != "" {
 			declared.Grants = append(slices.Clone(declared.Grants), spec.Grant{Kind: spec.GrantDriver, Subject: declared.Driver})
 		}
-		if declared.Machine.Image == "" {
+		if j.defaultImage = declared.Machine.Image == ""; j.defaultImage {
 			declared.Machine.Image = in.Capabilities.DefaultImage
+			// A newer acq may have a newer default, which is no reason to recreate.
+			if instance != nil && instance.DefaultImage && instance.Driver == in.Capabilities.Name && !in.Replace {
+				declared.Machine.Image = instance.Machine.Image
+			}
 		}
 	}
-	in.Wanted.Tunnel = tunnel
+	in.Wanted.Tunnel = tunnel && (declared != nil || instance.Tunnel)
 	return j.bindSecrets()
 }
 
@@ -326,7 +330,7 @@ func (p *Plan) findUnrecorded(ctx context.Context) error {
 
 // checkSources refuses to boot with a workspace that is no longer what was approved.
 func (j *job) checkSources() error {
-	if !j.plan.Has(plan.StepCreate, plan.StepCreateNext, plan.StepStart) {
+	if !j.plan.Boots() {
 		return nil
 	}
 	for _, workspace := range j.input.Wanted.Machine.Workspaces {

@@ -26,7 +26,8 @@ type job struct {
 	plan     plan.Sandbox
 	problems []error
 
-	record *record.Sandbox
+	record       *record.Sandbox
+	defaultImage bool
 	// ports are the wanted ones, each with a host port. after lists the jobs that must free one first.
 	ports   []kits.Port
 	after   []*job
@@ -46,7 +47,7 @@ func (j *job) fail(err error) {
 
 // configures reports whether the job gives a driver the wanted machine.
 func (j *job) configures() bool {
-	return j.plan.Has(plan.StepCreate, plan.StepCreateNext, plan.StepStart, plan.StepUpdate)
+	return j.plan.Boots() || j.plan.Has(plan.StepUpdate)
 }
 
 func (j *job) say(kind EventKind, text string) { j.engine.Progress(Event{j.input.Name, kind, text}) }
@@ -116,7 +117,7 @@ func (j *job) run(ctx context.Context) error {
 		if step.Kind != plan.StepRecord {
 			j.say(Working, step.String())
 		}
-		disturbed = disturbed || step.Kind == plan.StepSave || step.Kind == plan.StepStop && j.plan.Action == plan.Recreate
+		disturbed = disturbed || step.Kind == plan.StepSave || step.Kind == plan.StepStop && j.plan.Has(plan.StepSwitch)
 		err = j.perform(ctx, step)
 		replaced = replaced || err == nil && slices.Contains([]plan.StepKind{plan.StepSwitch, plan.StepRetire, plan.StepStart}, step.Kind)
 		err = j.journal(step, err)

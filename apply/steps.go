@@ -28,7 +28,9 @@ func (j *job) perform(ctx context.Context, step plan.Step) error {
 	case plan.StepCreate:
 		return j.createFirst(ctx)
 	case plan.StepCreateNext:
-		return j.create(ctx, &r.Next, "")
+		return j.create(ctx, &r.Next, "", nil)
+	case plan.StepRebuild:
+		return j.create(ctx, &r.Next, "", r.Instance)
 	case plan.StepStart:
 		return j.start(ctx)
 	case plan.StepUpdate:
@@ -103,6 +105,9 @@ func (j *job) recordMachine(instance *record.Instance) {
 	j.record.Stores = j.record.Stores || plan.Stores(wanted.Machine)
 	instance.Machine, instance.Secrets, instance.Tunnel, instance.Grants = wanted.Machine, wanted.Secrets, wanted.Tunnel, wanted.Grants
 	instance.Machine.Ports = j.ports
+	if j.input.Goal == plan.Converge {
+		instance.DefaultImage = j.defaultImage
+	}
 	j.record.Ports = map[string]uint16{}
 	for i, port := range wanted.Machine.Ports {
 		if port.Host == 0 {
@@ -145,15 +150,20 @@ func (j *job) createFirst(ctx context.Context) error {
 		}
 	}
 	j.record.Lifecycle = j.input.Wanted.Lifecycle
-	return j.create(ctx, &j.record.Instance, name)
+	return j.create(ctx, &j.record.Instance, name, nil)
 }
 
-func (j *job) create(ctx context.Context, slot **record.Instance, name string) error {
+// create fills slot with a new instance, which has the disk of from if that is not nil.
+func (j *job) create(ctx context.Context, slot **record.Instance, name string, from *record.Instance) error {
 	if name == "" {
 		label := strings.ToLower(strings.ReplaceAll(j.record.Name, "_", "-"))
 		name = fmt.Sprintf("acq-%.40s-%s", label, randomName(8))
 	}
-	instance := &record.Instance{Driver: j.input.Capabilities.Name, Ref: drivers.Ref{Name: name}}
+	instance, config := &record.Instance{}, j.config()
+	if from != nil {
+		instance, config.From = from.Clone(), from.Ref
+	}
+	instance.Driver, instance.Ref = j.input.Capabilities.Name, drivers.Ref{Name: name}
 	*slot = instance
 	j.recordMachine(instance)
 	if !slices.Contains(j.record.Drivers, instance.Driver) {
@@ -162,7 +172,7 @@ func (j *job) create(ctx context.Context, slot **record.Instance, name string) e
 	if err := j.save(); err != nil {
 		return err
 	}
-	return j.boot(ctx, func(driver drivers.Driver) (drivers.Ref, error) { return driver.Create(ctx, name, j.config()) })
+	return j.boot(ctx, func(driver drivers.Driver) (drivers.Ref, error) { return driver.Create(ctx, name, config) })
 }
 
 func (j *job) start(ctx context.Context) error {

@@ -15,6 +15,8 @@ type Capabilities struct {
 	DefaultImage string
 	// Effects says how a change to each field is made. A field that is not listed needs a recreate.
 	Effects map[Field]Effect
+	// Fixed says why a field needs a recreate, where that is not plain.
+	Fixed map[Field]string
 	// Refuses gives the reason for each feature that the driver cannot provide or enforce. Using one fails the plan.
 	Refuses map[Feature]string
 	// Caveats are notes for the plan of a sandbox that uses the feature.
@@ -41,6 +43,8 @@ type Effect int
 const (
 	Live Effect = iota + 1
 	Restart
+	// Rebuild is a new instance that starts from the old one's disk: see [Config.From].
+	Rebuild
 	Recreate
 )
 
@@ -69,7 +73,9 @@ const (
 	FieldSocket    Field = "socket"
 	FieldSSHAgent  Field = "ssh_agent"
 	FieldSecret    Field = "secret"
-	// FieldSecretValue is a new value for a secret that the instance already has.
+	// FieldSecretPort is a port other than 443 among the secrets' hosts.
+	FieldSecretPort Field = "secret port"
+	// FieldSecretValue is a new value for a secret that the instance already has, or the loss of one.
 	FieldSecretValue Field = "secret value"
 )
 
@@ -78,47 +84,57 @@ type Feature string
 
 // The features.
 const (
-	FeatureHostImage    Feature = `image = "host"`
-	FeatureOCIImage     Feature = "image"
-	FeatureCPUs         Feature = "cpus"
-	FeatureMemory       Feature = "memory"
-	FeatureVolumeSize   Feature = "a volume's size"
-	FeatureStrict       Feature = "the strict tier"
-	FeatureBalanced     Feature = "the balanced tier"
-	FeatureOpen         Feature = "the open tier"
-	FeatureAllow        Feature = "allow"
-	FeatureAllowPrivate Feature = "allow_private"
-	FeatureReadOnly     Feature = "a read-only workspace"
-	FeaturePrivate      Feature = "a private folder"
-	FeatureHostPort     Feature = "host_port"
-	FeatureSocket       Feature = "socket"
-	FeatureSSHAgent     Feature = "ssh_agent"
-	FeatureSecret       Feature = "secrets"
+	FeatureHostImage      Feature = `image = "host"`
+	FeatureOCIImage       Feature = "image"
+	FeatureCPUs           Feature = "cpus"
+	FeatureMemory         Feature = "memory"
+	FeatureVolumeSize     Feature = "a volume's size"
+	FeatureStrict         Feature = "the strict tier"
+	FeatureBalanced       Feature = "the balanced tier"
+	FeatureOpen           Feature = "the open tier"
+	FeatureAllow          Feature = "allow"
+	FeatureAllowPrivate   Feature = "allow_private"
+	FeatureReadOnly       Feature = "a read-only workspace"
+	FeatureNestedReadOnly Feature = "a read-only workspace inside a writable one"
+	FeatureTunnel         Feature = "a corporate tunnel"
+	FeaturePrivate        Feature = "a private folder"
+	FeatureHostPort       Feature = "host_port"
+	FeatureSocket         Feature = "socket"
+	FeatureSSHAgent       Feature = "ssh_agent"
+	FeatureSecret         Feature = "secrets"
 )
 
 // HostImage is the image that shows the host's own system folders.
 const HostImage = "host"
 
 // Features lists what a machine asks for, sorted.
-func Features(m spec.Machine) []Feature {
+func Features(m spec.Machine, tunnel bool) []Feature {
+	nested := slices.ContainsFunc(m.Workspaces, func(inner spec.Workspace) bool {
+		return inner.Mode == spec.ReadOnly &&
+			slices.ContainsFunc(m.Workspaces, func(outer spec.Workspace) bool {
+				return outer.Mode != spec.ReadOnly && kits.Within(inner.Path, outer.Path)
+			})
+	})
 	var features []Feature
 	for feature, used := range map[Feature]bool{
-		FeatureHostImage:    m.Image == HostImage,
-		FeatureOCIImage:     m.Image != HostImage && m.Image != "",
-		FeatureCPUs:         m.CPUs > 0,
-		FeatureMemory:       m.Memory > 0,
-		FeatureVolumeSize:   slices.ContainsFunc(m.Volumes, func(v kits.Volume) bool { return v.Size > 0 && !v.Tmpfs }),
-		FeatureStrict:       m.Network.Tier == spec.Strict,
-		FeatureBalanced:     m.Network.Tier == spec.Balanced,
-		FeatureOpen:         m.Network.Tier == spec.Open,
-		FeatureAllow:        len(m.Network.Allow) > 0,
-		FeatureAllowPrivate: slices.ContainsFunc(m.Network.Allow, func(a spec.Allowed) bool { return a.Private }),
-		FeatureReadOnly:     slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return w.Mode == spec.ReadOnly }),
-		FeaturePrivate:      slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return len(w.Private) > 0 }),
-		FeatureHostPort:     len(m.HostPorts) > 0,
-		FeatureSocket:       len(m.Sockets) > 0,
-		FeatureSSHAgent:     m.SSHAgent,
-		FeatureSecret:       len(m.Secrets) > 0,
+		FeatureHostImage:      m.Image == HostImage,
+		FeatureOCIImage:       m.Image != HostImage && m.Image != "",
+		FeatureCPUs:           m.CPUs > 0,
+		FeatureMemory:         m.Memory > 0,
+		FeatureVolumeSize:     slices.ContainsFunc(m.Volumes, func(v kits.Volume) bool { return v.Size > 0 && !v.Tmpfs }),
+		FeatureStrict:         m.Network.Tier == spec.Strict,
+		FeatureBalanced:       m.Network.Tier == spec.Balanced,
+		FeatureOpen:           m.Network.Tier == spec.Open,
+		FeatureAllow:          len(m.Network.Allow) > 0,
+		FeatureAllowPrivate:   slices.ContainsFunc(m.Network.Allow, func(a spec.Allowed) bool { return a.Private }),
+		FeatureReadOnly:       slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return w.Mode == spec.ReadOnly }),
+		FeaturePrivate:        slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return len(w.Private) > 0 }),
+		FeatureNestedReadOnly: nested,
+		FeatureTunnel:         tunnel,
+		FeatureHostPort:       len(m.HostPorts) > 0,
+		FeatureSocket:         len(m.Sockets) > 0,
+		FeatureSSHAgent:       m.SSHAgent,
+		FeatureSecret:         len(m.Secrets) > 0,
 	} {
 		if used {
 			features = append(features, feature)

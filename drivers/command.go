@@ -62,3 +62,9 @@ func Getenv(environ []string, name string) string {
 	}
 	return ""
 }
+
+// SteersNetwork reports whether a NAME=VALUE sets the host's proxy or trust store.
+func SteersNetwork(entry string) bool {
+	name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+	return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "SSL_CERT_")
+}

@@ -79,6 +79,9 @@ type Config struct {
 	Secrets map[string]spec.SecretValue
 	// Tunnel says that the user accepts answers in 100.64.0.0/10, as corporate tunnels give.
 	Tunnel bool
+	// From, for [Driver.Create], names a stopped instance whose disk the new one starts with.
+	// Only a driver with the effect [Rebuild] is given it.
+	From Ref
 }
 
 // A Listing is an instance that a backend holds.

@@ -200,8 +200,12 @@ func (p *planner) update() {
 	}
 
 	switch effect := p.effect(); {
+	case effect > drivers.Restart && p.Goal != Converge:
+		p.problem("its rules or secrets have changed in a way that only `acq apply` can make")
 	case effect == drivers.Recreate:
 		p.recreate()
+	case effect == drivers.Rebuild:
+		p.rebuild(moving)
 	case !p.wantsRunning() && !needsGuest:
 		if running {
 			p.step(StepStop)
@@ -276,7 +280,7 @@ func (p *planner) rotate() {
 	case drivers.Live:
 		p.plan.Action = Apply
 		p.step(StepUpdate)
-	case drivers.Restart, drivers.Recreate:
+	default:
 		p.problem("%s cannot change this secret while the sandbox runs; run `acq apply`", p.Capabilities.Name)
 	}
 }

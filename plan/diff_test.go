@@ -85,7 +85,7 @@ func TestDiff(t *testing.T) {
 		},
 		"a path it cannot mount": {
 			func(in *Input) { in.Wanted.Machine.Workspaces = []spec.Workspace{{Path: "/a:b"}} },
-			"problem: the vm driver cannot provide the workspace /a:b: it cannot mount a path with any of :; the other driver can",
+			"problem: the vm driver cannot provide the mount /a:b: it cannot mount a path with any of :; the other driver can",
 		},
 	} {
 		in := applied()

@@ -44,8 +44,15 @@ func (p *planner) compareMachines() {
 	for _, field := range []drivers.Field{
 		drivers.FieldImage, drivers.FieldCPUs, drivers.FieldMemory, drivers.FieldTier, drivers.FieldAllow, drivers.FieldWorkspace,
 		drivers.FieldVolume, drivers.FieldPort, drivers.FieldHostPort, drivers.FieldSocket, drivers.FieldSSHAgent, drivers.FieldSecret,
+		drivers.FieldSecretPort,
 	} {
+		if field == drivers.FieldSecretPort && p.Capabilities.Effect(field) <= p.Capabilities.Effect(drivers.FieldSecret) {
+			continue // The secret's own change covers it.
+		}
 		p.compare(before[field], after[field], p.Capabilities.Effect(field))
+		if reason := p.Capabilities.Fixed[field]; reason != "" && p.instance.Driver != "" && !maps.Equal(before[field], after[field]) && !slices.Contains(p.plan.Notes, reason) {
+			p.note("%s", reason)
+		}
 	}
 	if len(old.Workspaces) > 0 && len(wanted.Workspaces) > 0 && old.Workdir() != wanted.Workdir() {
 		p.change(Change{Path: "workdir", From: old.Workdir(), To: wanted.Workdir(), Cause: Config})
@@ -87,7 +94,7 @@ func (p *planner) compareSecretValues() {
 			continue
 		}
 		change := Change{Path: "secret." + secret.Name, Detail: "has a new value", Cause: Config, Effect: p.Capabilities.Effect(drivers.FieldSecretValue)}
-		if old == "" || wanted == "" {
+		if old == "" {
 			change.Effect = p.Capabilities.Effect(drivers.FieldSecret)
 		}
 		if wanted == "" {
@@ -141,6 +148,11 @@ func describe(m spec.Machine) map[drivers.Field]settings {
 	}
 	for _, secret := range m.Secrets {
 		add(drivers.FieldSecret, "secret."+secret.Name, "", secret.Env+" for "+netrule.Join(secret.Hosts)+choose(secret.Optional, " (optional)", ""))
+		for _, host := range secret.Hosts {
+			if port := strconv.Itoa(int(host.Port())); host.Port() != netrule.DefaultPort {
+				add(drivers.FieldSecretPort, "", port, port)
+			}
+		}
 	}
 	return fields
 }

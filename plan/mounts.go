@@ -28,6 +28,17 @@ func privatePaths(machine spec.Machine) (paths []string) {
 	return paths
 }
 
+func mountPaths(machine spec.Machine) []string {
+	paths := privatePaths(machine)
+	for _, workspace := range machine.Workspaces {
+		paths = append(paths, workspace.Path, workspace.GitDir)
+	}
+	for _, volume := range machine.Volumes {
+		paths = append(paths, volume.Path)
+	}
+	return paths
+}
+
 // Stores reports whether a machine has storage that outlives its instances.
 func Stores(machine spec.Machine) bool {
 	return len(volumePaths(machine))+len(privatePaths(machine)) > 0

@@ -107,12 +107,13 @@ type Sandbox struct {
 // StepKind is one of the things that the engine can do.
 type StepKind string
 
-// The kinds of step. Between StepCreateNext and StepSwitch, steps act on the replacement.
+// The kinds of step. From StepCreateNext or StepRebuild until StepSwitch, steps act on the replacement.
 const (
 	StepRename      StepKind = "rename"
 	StepDiscardNext StepKind = "discard_next"
 	StepCreate      StepKind = "create"
 	StepCreateNext  StepKind = "create_next"
+	StepRebuild     StepKind = "rebuild"
 	StepStart       StepKind = "start"
 	StepUpdate      StepKind = "update"
 	StepProvision   StepKind = "provision"
@@ -143,6 +144,7 @@ func (s Step) String() string {
 		StepDiscardNext: "remove an unfinished replacement",
 		StepCreate:      "create",
 		StepCreateNext:  "create the replacement",
+		StepRebuild:     "create the replacement from its disk",
 		StepStart:       "start",
 		StepUpdate:      "update in place",
 		StepProvision:   "run kits",
@@ -161,3 +163,6 @@ func (s Step) String() string {
 func (s *Sandbox) Has(kinds ...StepKind) bool {
 	return slices.ContainsFunc(s.Steps, func(step Step) bool { return slices.Contains(kinds, step.Kind) })
 }
+
+// Boots reports whether the plan boots an instance with the wanted machine.
+func (s *Sandbox) Boots() bool { return s.Has(StepCreate, StepCreateNext, StepRebuild, StepStart) }

@@ -14,15 +14,31 @@ func (p *planner) recreate() {
 	if p.Wanted.Lifecycle.PreventDestroy {
 		p.problem("it has lifecycle.prevent_destroy, and this change would recreate it")
 	}
-	machines := []spec.Machine{p.instance.Machine, p.Wanted.Machine}
+	next := p.Wanted.Machine
+	if p.instance.Driver != p.Capabilities.Name && Stores(p.instance.Machine) {
+		p.note("its volumes and private folders stay with %s, and start empty on %s", p.instance.Driver, p.Capabilities.Name)
+		next.Volumes, next.Workspaces = nil, slices.Clone(next.Workspaces)
+		for i := range next.Workspaces {
+			next.Workspaces[i].Private = nil
+		}
+	}
 	keep := slices.Concat(p.Record.Lifecycle.Keep, p.Wanted.Lifecycle.Keep)
 	if p.instance.Quarantine != "" && !p.Seen.Status.Present() {
 		keep = nil // It cannot be read.
 	}
-	saved := p.save(keep, machines)
-	p.describeLosses(p.Wanted.Machine, keep)
+	p.describeLosses(next, keep)
+	p.replace(StepCreateNext, p.save(keep, []spec.Machine{p.instance.Machine, next}))
+}
+
+// rebuild loses nothing, so to the user it is a change in place.
+func (p *planner) rebuild(moving []string) {
+	p.note("this needs a restart: the instance is replaced by one with the same disk")
+	p.replace(StepRebuild, p.save(moving, []spec.Machine{p.instance.Machine, p.Wanted.Machine}))
+}
+
+func (p *planner) replace(create StepKind, saved bool) {
 	p.step(StepStop)
-	p.step(StepCreateNext)
+	p.step(create)
 	if saved || p.Record.Kept {
 		p.step(StepRestore)
 	}
@@ -141,17 +157,15 @@ func (p *planner) checkFeatures() {
 	if p.Wanted.Isolation == spec.VM && p.Capabilities.Isolation != spec.VM {
 		refuse(`isolation = "vm"`, "it shares the host's kernel", func(c drivers.Capabilities) bool { return c.Isolation == spec.VM })
 	}
-	for _, feature := range drivers.Features(p.Wanted.Machine) {
+	for _, feature := range drivers.Features(p.Wanted.Machine, p.Wanted.Tunnel) {
 		if reason, refused := p.Capabilities.Refuses[feature]; refused {
 			refuse(string(feature), reason, func(c drivers.Capabilities) bool { return c.Refuses[feature] == "" })
 		}
 	}
-	for _, workspace := range p.Wanted.Machine.Workspaces {
-		if bad := p.Capabilities.UnmountableCharacters; strings.ContainsAny(workspace.Path, bad) {
-			refuse("the workspace "+workspace.Path, "it cannot mount a path with any of "+bad,
-				func(c drivers.Capabilities) bool {
-					return !strings.ContainsAny(workspace.Path, c.UnmountableCharacters)
-				})
+	for _, path := range mountPaths(p.Wanted.Machine) {
+		if bad := p.Capabilities.UnmountableCharacters; strings.ContainsAny(path, bad) {
+			refuse("the mount "+path, "it cannot mount a path with any of "+bad,
+				func(c drivers.Capabilities) bool { return !strings.ContainsAny(path, c.UnmountableCharacters) })
 		}
 	}
 }
@@ -161,7 +175,7 @@ func (p *planner) addCaveats() {
 	if p.Wanted.Machine.SSHAgent {
 		p.note("your ssh-agent is forwarded, so the sandbox can sign with your keys; ssh_agent = false turns that off")
 	}
-	for _, feature := range drivers.Features(p.Wanted.Machine) {
+	for _, feature := range drivers.Features(p.Wanted.Machine, p.Wanted.Tunnel) {
 		if caveat := p.Capabilities.Caveats[feature]; caveat != "" {
 			p.note("%s", caveat)
 		}

@@ -18,6 +18,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/gitguard/gitconfig"
 	"acq/drivers/local"
+	"acq/drivers/msb"
 	"acq/kits/program"
 	"acq/spec/project"
 	"acq/state"
@@ -81,21 +82,24 @@ func (a *app) newEngine() (*apply.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	var trace func(string)
+	if a.isSet("ACQ_DEBUG") {
+		trace = a.progress.Say
+	}
 	backend := func(name string, open func() (drivers.Driver, error)) *apply.Backend {
 		return &apply.Backend{Name: name, Open: sync.OnceValues(open)}
 	}
 	engine := &apply.Engine{
 		State:   state.Store{Dir: dirs.state},
 		Secrets: secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
-		Backends: []*apply.Backend{backend(local.Name, func() (drivers.Driver, error) {
+		Backends: []*apply.Backend{backend(msb.Name, func() (drivers.Driver, error) {
+			return msb.New(msb.Options{Dir: filepath.Join(dirs.data, msb.Name), CacheDir: filepath.Join(dirs.cache, msb.Name), Environ: a.environ, Trace: trace})
+		}), backend(local.Name, func() (drivers.Driver, error) {
 			return local.New(local.Options{Dir: filepath.Join(dirs.data, local.Name), Hidden: append(dirs.reserved(), dirs.home), Environ: a.environ})
 		})},
 		Forced: a.backend, Preferred: a.getenv("ACQ_BACKEND"),
 		Git:      a.gitConfigs(),
-		Progress: a.progress.Report,
-	}
-	if a.isSet("ACQ_DEBUG") {
-		engine.Trace = a.progress.Say
+		Progress: a.progress.Report, Trace: trace,
 	}
 	return engine, nil
 }

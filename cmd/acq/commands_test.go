@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -89,7 +90,8 @@ func port(ts *testscript.TestScript, args []string) {
 	ts.Setenv(args[0], strconv.Itoa(int(ports[0].Host)))
 }
 
-// serve VARIABLE [tls | unix ADDRESS] starts a server on the host, and keeps its port. It answers with
+// serve VARIABLE [tls | unix ADDRESS] starts a server on the host, at $LISTEN or on loopback, and keeps its port.
+// It answers with
 // the request's Authorization, and also writes that to $HOME/VARIABLE.seen. With tls, the host trusts it under any name.
 func serve(ts *testscript.TestScript, args []string) {
 	seen := filepath.Join(ts.Getenv("HOME"), args[0]+".seen")
@@ -99,13 +101,16 @@ func serve(ts *testscript.TestScript, args []string) {
 		}
 		_, _ = io.WriteString(w, "the host answers "+r.Header.Get("Authorization")+"\n")
 	}))
-	ts.Setenv(args[0], strconv.Itoa(server.Listener.Addr().(*net.TCPAddr).Port))
-	ts.Defer(server.Close)
+	network, address := "tcp", cmp.Or(ts.Getenv("LISTEN"), "127.0.0.1:0")
 	if len(args) == 3 {
-		listener, err := net.Listen("unix", args[2])
-		ts.Check(errors.Join(err, server.Listener.Close()))
-		server.Listener = listener
+		network, address = args[1], args[2]
 	}
+	listener, err := net.Listen(network, address)
+	ts.Check(errors.Join(err, server.Listener.Close()))
+	server.Listener = listener
+	_, number, _ := net.SplitHostPort(listener.Addr().String())
+	ts.Setenv(args[0], number)
+	ts.Defer(server.Close)
 	if len(args) != 2 {
 		server.Start()
 		return
@@ -128,7 +133,7 @@ func route(ts *testscript.TestScript, args []string) {
 
 // crash kills the script's supervisors as a power cut would, and waits until their guests are gone.
 func crash(ts *testscript.TestScript, _ []string) {
-	locks, err := filepath.Glob(ts.Getenv("DATA") + "/local/instances/*/pid")
+	locks, err := filepath.Glob(ts.Getenv("DATA") + "/*/instances/*/pid")
 	ts.Check(err)
 	for _, path := range locks {
 		lock, err := os.Open(path)

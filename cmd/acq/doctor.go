@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -31,23 +32,27 @@ func (a *app) doctorCommand() *cobra.Command {
 		if offer := tunnelOffer(engine); offer != "" {
 			findings = append(findings, drivers.Finding{Subject: "resolver", OK: true, Detail: offer})
 		}
+		// One driver that works is enough.
+		healthy, usable := findings[0].OK, false
 		for _, backend := range engine.Backends {
-			driver, err := backend.Open()
-			if err != nil {
-				findings = append(findings, drivers.Finding{Subject: backend.Name, Detail: err.Error()})
-				continue
-			}
-			for _, finding := range driver.Diagnose(command.Context()) {
-				finding.Subject = backend.Name + " " + finding.Subject
-				findings = append(findings, finding)
-			}
+			found := diagnose(command.Context(), backend)
+			usable = usable || !slices.ContainsFunc(found, func(f drivers.Finding) bool { return !f.OK })
+			findings = append(findings, found...)
 		}
-		if err := showFindings(findings, *asJSON); err != nil || !slices.ContainsFunc(findings, func(f drivers.Finding) bool { return !f.OK }) {
+		if err := showFindings(findings, *asJSON); err != nil || healthy && usable {
 			return err
 		}
 		return exitStatus(1)
 	}
 	return command
+}
+
+func diagnose(ctx context.Context, backend *apply.Backend) []drivers.Finding {
+	driver, err := backend.Open()
+	if err != nil {
+		return []drivers.Finding{{Subject: backend.Name, Detail: err.Error()}}
+	}
+	return driver.Diagnose(ctx)
 }
 
 func checkState(engine *apply.Engine) drivers.Finding {
@@ -73,7 +78,7 @@ func showFindings(findings []drivers.Finding, asJSON bool) error {
 	}
 	for _, finding := range findings {
 		text := strings.TrimSpace(view.Clean(finding.Detail + "\n" + finding.Fix))
-		fmt.Printf("%-4s  %s: %s\n", map[bool]string{true: "ok", false: "FAIL"}[finding.OK], finding.Subject, strings.ReplaceAll(text, "\n", "\n      "))
+		fmt.Printf("%-2s  %s: %s\n", map[bool]string{true: "ok", false: "no"}[finding.OK], finding.Subject, strings.ReplaceAll(text, "\n", "\n    "))
 	}
 	return nil
 }

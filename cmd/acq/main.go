@@ -12,6 +12,7 @@ import (
 
 	"acq/cmd/view"
 	"acq/drivers/local"
+	"acq/drivers/msb"
 	"acq/spec/project"
 )
 
@@ -19,6 +20,7 @@ const version = "0.1.0"
 
 func main() {
 	local.Main()
+	msb.Main()
 	os.Exit(run(os.Args[1:]))
 }
 

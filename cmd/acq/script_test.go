@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,10 +18,12 @@ import (
 
 	"acq/drivers"
 	"acq/drivers/local"
+	"acq/drivers/msb"
 )
 
 func TestMain(m *testing.M) {
 	local.Main()
+	msb.Main()
 	testscript.Main(m, map[string]func(){"acq": main})
 }
 
@@ -28,12 +31,20 @@ const repository = "../.."
 
 // TestScripts runs each scenario against real sandboxes. A script's files are its project.
 func TestScripts(t *testing.T) {
+	files, err := filepath.Glob(repository + "/testdata/script/*.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	runScripts(t, local.Name, files)
+}
+
+func runScripts(t *testing.T, backend string, files []string) {
 	top, err := filepath.Abs(repository)
 	if err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join(top, "testdata", "script"),
+		Files:               files,
 		RequireExplicitExec: true, RequireUniqueNames: true,
 		Cmds: scriptCommands(),
 		Condition: func(name string) (bool, error) {
@@ -42,10 +53,11 @@ func TestScripts(t *testing.T) {
 				_, err := exec.LookPath(program)
 				return err != nil && os.Getenv("CI") == "", nil
 			}
-			if name != "root" {
+			holds, known := map[string]bool{"root": os.Geteuid() == 0, "local": backend == local.Name}[name]
+			if !known {
 				return false, errors.New("unknown condition")
 			}
-			return os.Geteuid() == 0, nil
+			return holds, nil
 		},
 		Setup: func(env *testscript.Env) error {
 			// Outside the project, since a workspace may not hold acq's own folders.
@@ -55,12 +67,12 @@ func TestScripts(t *testing.T) {
 			}
 			for name, value := range map[string]string{
 				"HOME": home, "STATE": home + "/.local/state/acq", "DATA": home + "/.local/share/acq", "REPOSITORY": top,
-				"GIT_CONFIG_NOSYSTEM": "1", "DBUS_SESSION_BUS_ADDRESS": "unix:path=" + home + "/no-keyring",
+				"ACQ_BACKEND": backend, "MSB_HOME": os.Getenv("MSB_HOME"), "GIT_CONFIG_NOSYSTEM": "1", "DBUS_SESSION_BUS_ADDRESS": "unix:path=" + home + "/no-keyring",
 			} {
 				env.Setenv(name, value)
 			}
 			env.Defer(func() {
-				if err := errors.Join(removeSandboxes(home+"/.local/share/acq/local"), os.RemoveAll(home)); err != nil {
+				if err := errors.Join(removeSandboxes(backend, home), os.RemoveAll(home)); err != nil {
 					t.Error(err)
 				}
 			})
@@ -69,14 +81,24 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-func removeSandboxes(dir string) error {
+// removeSandboxes goes by the driver's folders, since a script may have damaged acq's records.
+func removeSandboxes(backend, home string) error {
+	dir := home + "/.local/share/acq/" + backend
 	driver, err := local.New(local.Options{Dir: dir})
+	names, _ := filepath.Glob(dir + "/instances/*")
+	if backend == msb.Name {
+		driver, err = msb.New(msb.Options{Dir: dir, CacheDir: dir, Environ: os.Environ()})
+		calls, _ := os.ReadFile(home + "/msb.calls")
+		names = nil
+		for _, match := range regexp.MustCompile(`(?m)^create --name (\S+)`).FindAllSubmatch(calls, -1) {
+			names = append(names, string(match[1]))
+		}
+	}
 	if err != nil {
 		return err
 	}
-	instances, _ := os.ReadDir(dir + "/instances")
-	for _, instance := range instances {
-		err = errors.Join(err, driver.Remove(context.Background(), drivers.Ref{Name: instance.Name()}))
+	for _, name := range names {
+		err = errors.Join(err, driver.Remove(context.Background(), drivers.Ref{Name: filepath.Base(name)}))
 	}
 	storages, _ := os.ReadDir(dir + "/storage")
 	for _, storage := range storages {

@@ -26,6 +26,7 @@ func Run(t *testing.T, open func(*testing.T) drivers.Driver) {
 		"volumes outlive instances":             volumesOutliveInstances,
 		"workspaces keep their modes":           workspacesKeepTheirModes,
 		"a source that became a link":           linkedSourceIsRefused,
+		"a rebuild keeps the disk":              rebuildKeepsTheDisk,
 		"ports change live":                     portsChangeLive,
 		"the probe sees files":                  probeSeesFiles,
 		"exec passes streams and status":        execPassesStreamsAndStatus,
@@ -40,6 +41,7 @@ func Run(t *testing.T, open func(*testing.T) drivers.Driver) {
 			g := &guest{T: t, driver: open(t)}
 			capabilities, err := g.driver.Capabilities(t.Context())
 			g.must(err)
+			g.capabilities = capabilities
 			g.config = drivers.Config{
 				Owner:   drivers.Owner{Project: g.folder(), Sandbox: "test", Storage: randomName()},
 				Machine: spec.Machine{Image: capabilities.DefaultImage, Network: spec.Network{Tier: spec.Strict}},
@@ -53,9 +55,10 @@ func Run(t *testing.T, open func(*testing.T) drivers.Driver) {
 // A guest is the instance under test.
 type guest struct {
 	*testing.T
-	driver drivers.Driver
-	config drivers.Config
-	ref    drivers.Ref
+	driver       drivers.Driver
+	capabilities drivers.Capabilities
+	config       drivers.Config
+	ref          drivers.Ref
 }
 
 func randomName() string { return "acq-test-" + strings.ToLower(rand.Text()[:8]) }

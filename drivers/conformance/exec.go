@@ -24,8 +24,11 @@ func execPassesStreamsAndStatus(g *guest) {
 	g.same("merged", g.exec("for i in 1 2 3; do printf o$i; printf e$i >&2; done", drivers.Command{Merged: true}), "0 o1e1o2e2o3e3")
 	g.same("bytes", g.exec("", drivers.Command{Argv: []string{"printf", "[%s]", "caf\xe9", "", "a\n'b'\n"}}), "0 [caf\xe9][][a\n'b'\n]")
 	g.expect("kill -KILL $$", "137")
+	g.expect("kill -TERM $$", "143")
+	g.expect("kill -KILL 0", "137")
+	g.expect("exit 137", "137")
 	g.expect("cat; test -t 1", "1")
-	g.expect("sleep 1000 & echo detached", "0 detached")
+	g.expect("sleep 1000 >/dev/null 2>&1 & echo detached >/dev/stdout", "0 detached")
 	g.same("a missing program", g.exec("", drivers.Command{Argv: []string{"no-such-program"}}), "127")
 	g.same("a file that cannot be run", g.exec("", drivers.Command{Argv: []string{"/etc/passwd"}}), "126")
 }
@@ -94,6 +97,10 @@ func execGivesATerminal(g *guest) {
 		func() { fmt.Fprint(typist, "\x03") })
 	g.must(err)
 	g.same("after Ctrl-C", got, "130")
+
+	got, err = g.interact(g.Context(), "trap '' HUP; sleep 1000 & echo ready; exit 4", drivers.Command{Terminal: &drivers.Terminal{}}, func() {})
+	g.must(err)
+	g.same("with a job that holds the terminal", got, "4")
 }
 
 func execEndsWithItsContext(g *guest) {

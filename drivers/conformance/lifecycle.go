@@ -99,17 +99,24 @@ func volumesOutliveInstances(g *guest) {
 
 func workspacesKeepTheirModes(g *guest) {
 	shared := g.config.Owner.Project
-	sealed := filepath.Join(shared, "docs", "sealed")
+	sealed, more := filepath.Join(shared, "docs", "sealed"), " && ! mv docs moved"
+	if g.capabilities.Refuses[drivers.FeatureNestedReadOnly] != "" {
+		sealed, more = filepath.Join(g.folder(), "a b"), ""
+	}
 	g.must(errors.Join(os.MkdirAll(sealed, 0o755), os.WriteFile(filepath.Join(sealed, "file"), []byte("read"), 0o644)))
 	g.config.Machine.Workspaces = []spec.Workspace{{Path: shared, Mode: spec.ReadWrite, Private: []string{"deps"}}, {Path: sealed, Mode: spec.ReadOnly}}
 	g.create()
 	for _, user := range []kits.User{kits.Agent, kits.Root} {
-		script := "echo $USER >>new && echo own >deps/file && cat docs/sealed/file && ! touch docs/sealed/file && ! mv docs moved"
-		g.same(string(user), g.exec(script, drivers.Command{Dir: shared, User: user}), "0 read")
+		script := "echo $USER >>new && echo own >deps/file && ln -sf new link && " + `cat "$SEALED" && ! touch "$SEALED"` + more
+		g.same(string(user), g.exec(script, drivers.Command{Dir: shared, User: user, Env: map[string]string{"SEALED": sealed + "/file"}}), "0 read")
 	}
 	written, err := os.ReadFile(filepath.Join(shared, "new"))
 	g.must(err)
 	g.same("the shared file", string(written), "agent\nroot\n")
+	info, err := os.Stat(filepath.Join(shared, "new"))
+	g.must(err)
+	target, _ := os.Readlink(filepath.Join(shared, "link"))
+	g.same("its mode, and a link to it", fmt.Sprint(info.Mode(), " ", target), "-rw-r--r-- new")
 	if _, err := os.Stat(filepath.Join(shared, "deps", "file")); err == nil {
 		g.Error("a private folder's file is on the host")
 	}
@@ -125,6 +132,31 @@ func linkedSourceIsRefused(g *guest) {
 		g.Error("it started with a source that is a link")
 	}
 	g.expectStatus(g.ref, drivers.Stopped)
+}
+
+func rebuildKeepsTheDisk(g *guest) {
+	g.create()
+	g.expect("echo kept >~/file", "0")
+	g.must(g.driver.Stop(g.Context(), g.ref))
+	g.config.Machine.Volumes = []kits.Volume{{Path: "/new"}}
+	// Each driver is held to the effect that it claims.
+	switch g.capabilities.Effect(drivers.FieldVolume) {
+	case drivers.Rebuild:
+		old := g.ref
+		g.config.From = old
+		g.create()
+		g.must(g.driver.Remove(g.Context(), old))
+	case drivers.Recreate:
+		if _, err := g.driver.Start(g.Context(), g.ref, g.config); err == nil {
+			g.Error("it started without the new volume")
+		}
+		return
+	default:
+		var err error
+		g.ref, err = g.driver.Start(g.Context(), g.ref, g.config)
+		g.must(err)
+	}
+	g.expect("touch /new/file && cat ~/file", "0 kept")
 }
 
 // portsChangeLive needs no server in the image: the guest's end of a host_port is what it publishes.

@@ -60,7 +60,7 @@ Then run: sudo apparmor_parser -r /etc/apparmor.d/acq`
 }
 
 func (d *driver) Diagnose(ctx context.Context) []drivers.Finding {
-	finding := drivers.Finding{Subject: "sandboxes", OK: true, Detail: "a trial sandbox booted and ran a command as root; it shares the host's kernel"}
+	finding := drivers.Finding{Subject: Name, OK: true, Detail: "a trial sandbox booted and ran a command as root; it shares the host's kernel"}
 	if err := d.trySandbox(ctx); err != nil {
 		program, _ := os.Executable()
 		finding.OK, finding.Detail, finding.Fix = false, err.Error(), bootFix(readSysctl, program)

@@ -39,7 +39,7 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 			drivers.FieldTier: drivers.Live, drivers.FieldAllow: drivers.Live,
 			drivers.FieldPort: drivers.Live, drivers.FieldHostPort: drivers.Live,
 			drivers.FieldSocket: drivers.Live, drivers.FieldSSHAgent: drivers.Live,
-			drivers.FieldSecret: drivers.Live, drivers.FieldSecretValue: drivers.Live,
+			drivers.FieldSecret: drivers.Live, drivers.FieldSecretPort: drivers.Live, drivers.FieldSecretValue: drivers.Live,
 			drivers.FieldWorkspace: drivers.Restart, drivers.FieldVolume: drivers.Restart,
 		},
 		DefaultImage: drivers.HostImage,

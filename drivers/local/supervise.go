@@ -41,9 +41,7 @@ func supervise() int {
 		<-first.ended
 	case <-first.ended:
 	}
-	if err := folders.guard.Close(); err != nil {
-		message.Dir.Warn(err.Error())
-	}
+	folders.watch.Close(message.Dir)
 	// Held until here, or the collector would close it.
 	process.Lock.Close()
 	return 0

@@ -13,6 +13,9 @@ import (
 	"acq/drivers/supervisor/wire"
 )
 
+// LossPath is the path of a loss that concerns the supervisor itself.
+const LossPath = "supervisor"
+
 const callTimeout = 30 * time.Second
 
 func call(dir Dir, message request) (reply, error) {
@@ -53,7 +56,7 @@ func Observe(dir Dir, ref drivers.Ref, probe drivers.Probe, agent string) driver
 	case errors.Is(err, drivers.ErrNotRunning):
 		seen.Status, seen.Ref.Boot = drivers.Stopped, ""
 	case answer.Protocol != wire.Protocol && answer.Protocol != 0:
-		seen.Lost = []drivers.Loss{{Path: "supervisor", Detail: "was started by another version of acq", Cure: drivers.Restart}}
+		seen.Lost = []drivers.Loss{{Path: LossPath, Detail: "was started by another version of acq", Cure: drivers.Restart}}
 	case err != nil:
 		seen.Status, seen.Reason = drivers.Unknown, err.Error()
 	case dir.agentIsLost(agent):

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -106,9 +107,12 @@ type Process struct {
 // Started takes over the files from [Spawn], and returns its message.
 func Started[T any]() (p Process, message T, err error) {
 	// A pipe that acq's caller left open would otherwise be held for the life of the sandbox.
-	if err := closeInherited(); err != nil {
-		return p, message, err
+	for _, fd := range inherited() {
+		if fd > listenerFD {
+			unix.Close(fd)
+		}
 	}
+	KeepFromChildren()
 	unix.Umask(0o077)
 	p.Lock = os.NewFile(lockFD, "lock")
 	// Never closed: the lock must last as long as the process.
@@ -126,22 +130,24 @@ func Started[T any]() (p Process, message T, err error) {
 	return p, message, err
 }
 
-func closeInherited() error {
-	entries, err := os.ReadDir("/dev/fd")
+// inherited lists the open files that the process was started with, beyond the standard three.
+func inherited() (descriptors []int) {
+	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
-		var fd int
-		if _, err := fmt.Sscan(entry.Name(), &fd); err != nil || fd <= listenerFD {
-			continue
-		}
-		// What the Go runtime opened for itself is marked close-on-exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-			unix.Close(fd)
+		fd, _ := strconv.Atoi(entry.Name())
+		// What Go has opened is marked close-on-exec.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			descriptors = append(descriptors, fd)
 		}
 	}
-	for fd := starterFD; fd <= listenerFD; fd++ {
+	return descriptors
+}
+
+// KeepFromChildren keeps the files that this process has inherited from the daemons that it starts.
+func KeepFromChildren() {
+	for _, fd := range inherited() {
 		unix.CloseOnExec(fd)
 	}
-	return err
 }
 
 // Ready ends the wait of [Spawn], with the result of the boot.

@@ -58,6 +58,8 @@ type Supervisor struct {
 	Guest Guest
 	// Configure, if set, takes the settings that are not forwards: see [Gate].
 	Configure func(Settings) error
+	// Alive, if set, checks on a guest that can end without the supervisor.
+	Alive func() error
 
 	mutex     sync.Mutex
 	wanted    []forward
@@ -101,6 +103,8 @@ func (s *Supervisor) handle(conn wire.Conn) {
 		answer.Report, answer.Lost = found.Report, found.Lost
 	case message.Update != nil:
 		err = errors.Join(s.update(*message.Update), s.Guest.Restore())
+	case s.Alive != nil:
+		err = s.Alive()
 	}
 	answer.Failure, answer.Stopped = wire.Fail(err), errors.Is(err, drivers.ErrNotRunning)
 	_ = wire.Send(conn, answer) // Nobody is left to tell.

@@ -86,7 +86,7 @@ func Compile(request Request) *Program {
 	p := &Program{request: request}
 	p.line("here=%s services=%s logs=%s config=%s", stageDir, ServiceDir, LogDir, configDir)
 	p.line("%s", prelude)
-	p.line("exports=%s", quote(exports(request.Env)))
+	p.line("exports=%s", Quote(Exports(request.Env)))
 	p.line("log=$config/log; : >$log")
 	if request.FreshBoot {
 		// A guest's /run need not be emptied by a boot.
@@ -109,16 +109,16 @@ func Compile(request Request) *Program {
 func (p *Program) compileGit(git Git) {
 	for _, file := range []struct{ setting, text string }{{"excludesFile", git.Ignore}, {"attributesFile", git.Attributes}} {
 		if file.text != "" {
-			p.line("printf %%s %s >$config/git-%s", quote(file.text), file.setting)
+			p.line("printf %%s %s >$config/git-%s", Quote(file.text), file.setting)
 			git.Config += fmt.Sprintf("[core]\n\t%s = %s/git-%[1]s\n", file.setting, configDir)
 		}
 	}
-	p.step(Step{Command: -1, Title: "configure git"}, "configure_git "+quote(git.Config))
+	p.step(Step{Command: -1, Title: "configure git"}, "configure_git "+Quote(git.Config))
 }
 
 func (p *Program) compileRemovals(work kits.Work) {
 	if work.Whole && !p.request.FreshBoot {
-		p.step(Step{work.Kit, -1, "end its processes"}, "end_processes "+quote(work.Kit+"."))
+		p.step(Step{work.Kit, -1, "end its processes"}, "end_processes "+Quote(work.Kit+"."))
 	}
 	for paths := range slices.Chunk(work.Remove, 200) {
 		p.step(Step{work.Kit, -1, "remove files"}, p.as(kits.Root, append([]string{"rm", "-f", "--"}, paths...)...))
@@ -130,7 +130,7 @@ func (p *Program) compileKit(work kits.Work) {
 	if !wanted {
 		return
 	}
-	p.line(`log=$logs/%s.log; [ ! -s "$log" ] || mv -f "$log" "$log.old"`, quote(kit.Name))
+	p.line(`log=$logs/%s.log; [ ! -s "$log" ] || mv -f "$log" "$log.old"`, Quote(kit.Name))
 	byOwner := map[kits.User][]kits.File{}
 	for _, file := range work.Files {
 		owner := p.owner(file.Path)
@@ -160,16 +160,16 @@ func (p *Program) compileCommand(kit kits.Kit, index int, processesEnded bool) {
 		dir = command.User.Home()
 	}
 	// The kit's variables are set last, so that its PATH never decides which tools this program runs.
-	before := exports(map[string]string{
+	before := Exports(map[string]string{
 		"HOME": command.User.Home(), "USER": string(command.User), "LOGNAME": string(command.User),
 		"GIT_TERMINAL_PROMPT": "0", "ACQ_STEP": marker + ".",
 	})
 	run := fmt.Sprintf(`%s %s"$exports"%s sh %s`,
-		p.as(command.User, "/bin/sh", "-c"), quote(before), quote("cd "+quote(dir)+` && exec "$@"`), quoteAll(command.Argv))
+		p.as(command.User, "/bin/sh", "-c"), Quote(before), Quote("cd "+Quote(dir)+` && exec "$@"`), QuoteAll(command.Argv))
 	if command.Background {
-		run = "start_service " + quote(marker) + " " + run
+		run = "start_service " + Quote(marker) + " " + run
 		if !processesEnded {
-			p.step(Step{kit.Name, -1, "end what is left of a service"}, "end_processes "+quote(marker+"."))
+			p.step(Step{kit.Name, -1, "end what is left of a service"}, "end_processes "+Quote(marker+"."))
 		}
 	}
 	p.step(Step{kit.Name, index, command.String()}, run)
@@ -185,12 +185,12 @@ func (p *Program) owner(file string) kits.User {
 }
 
 func (p *Program) as(user kits.User, argv ...string) string {
-	return quoteAll(slices.Concat(p.request.RunAs[user], argv))
+	return QuoteAll(slices.Concat(p.request.RunAs[user], argv))
 }
 
 func (p *Program) step(step Step, command string) {
 	p.Steps = append(p.Steps, step)
-	p.line("title=%s; step %s", quote(step.Title), command)
+	p.line("title=%s; step %s", Quote(step.Title), command)
 }
 
 func (p *Program) line(format string, args ...any) {

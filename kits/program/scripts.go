@@ -61,7 +61,7 @@ done
 [ $# -gt 0 ] || exit 0
 options=
 case $(tar --version 2>/dev/null) in *GNU*) options='--sparse --format=posix --warning=no-file-ignored' ;; esac
-exec tar -cf - $options ` + quoteAll(excludes) + ` "$@"`, "pack"}, paths...)
+exec tar -cf - $options ` + QuoteAll(excludes) + ` "$@"`, "pack"}, paths...)
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)

@@ -61,9 +61,11 @@ type Instance struct {
 
 	// Machine has a host port for every port.
 	Machine spec.Machine `json:"machine"`
-	Secrets Secrets      `json:"secrets,omitzero"`
-	Tunnel  bool         `json:"tunnel,omitempty"`
-	Grants  []spec.Grant `json:"grants,omitempty"`
+	// DefaultImage says that the file named none.
+	DefaultImage bool         `json:"default_image,omitempty"`
+	Secrets      Secrets      `json:"secrets,omitzero"`
+	Tunnel       bool         `json:"tunnel,omitempty"`
+	Grants       []spec.Grant `json:"grants,omitempty"`
 
 	// Setup is the last one that was applied in full; Complete says that there is one.
 	Setup    kits.Setup `json:"setup,omitzero"`
@@ -107,6 +109,17 @@ func (f File) Expected() drivers.FileState {
 		return *f.Left
 	}
 	return f.Written
+}
+
+// Clone copies the instance, so that work on either leaves the other's kits as they are.
+func (i *Instance) Clone() *Instance {
+	clone := *i
+	clone.Kits = map[string]Kit{}
+	for name, kit := range i.Kits {
+		kit.Files, kit.Installs = maps.Clone(kit.Files), maps.Clone(kit.Installs)
+		clone.Kits[name] = kit
+	}
+	return &clone
 }
 
 // Probe lists what to look at in the guest in order to bring it to setup.

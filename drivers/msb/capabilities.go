@@ -1,0 +1,79 @@
+package msb
+
+import (
+	"fmt"
+	"strings"
+
+	"golang.org/x/mod/semver"
+
+	"acq/drivers"
+	"acq/drivers/msb/guest"
+	"acq/kits"
+	"acq/spec"
+)
+
+// defaultImage has the agent account, sudo, git, curl, socat and Node.
+const defaultImage = "ghcr.io/gsa-tts/agentic-coding-patterns/devenv-shell@sha256:0b5f4cc95c8fa7dd7f3ffd02b56e63d0caf9b151421ff6ea3cb34b2139e3966c"
+
+// A Version of msb, as "0.6.18".
+type Version string
+
+func (v Version) atLeast(other Version) bool {
+	return semver.Compare("v"+string(v), "v"+string(other)) >= 0
+}
+
+// parseVersion reads the output of `msb --version`.
+func parseVersion(output string) (Version, error) {
+	for line := range strings.Lines(output) {
+		if number, found := strings.CutPrefix(strings.TrimSpace(line), "msb "); found && semver.IsValid("v"+number) {
+			return Version(number), nil
+		}
+	}
+	return "", fmt.Errorf("`msb --version` printed %.80q, and no version", output)
+}
+
+// check refuses a version before any other call, since those migrate msb's catalog for good.
+func (v Version) check() error {
+	const wanted = "install 0.6.15 to 0.6.18, or 0.7.3 or a later 0.7"
+	switch {
+	case !v.atLeast("0.6.15"):
+		return fmt.Errorf("msb %s cannot give a workspace to the agent; %s", v, wanted)
+	case v.atLeast("0.7.0-0") && !v.atLeast("0.7.3"):
+		return fmt.Errorf("msb %s migrates its catalog in a way that can lose sandboxes; %s", v, wanted)
+	case v.atLeast("0.8.0-0"):
+		return fmt.Errorf("msb %s is newer than this acq knows; upgrade acq, or %s", v, wanted)
+	}
+	return nil
+}
+
+// Capabilities says what the driver can do with this version of msb.
+func (v Version) Capabilities() drivers.Capabilities {
+	const lifted = "msb lifts its guard against private addresses for every allowed name"
+	c := drivers.Capabilities{
+		Name: Name, Isolation: spec.VM, DefaultImage: defaultImage, UnmountableCharacters: ":,;",
+		Effects: map[drivers.Field]drivers.Effect{
+			drivers.FieldPort: drivers.Live, drivers.FieldHostPort: drivers.Live, drivers.FieldSocket: drivers.Live,
+			drivers.FieldSSHAgent: drivers.Live, drivers.FieldSecretValue: drivers.Live,
+			drivers.FieldCPUs: drivers.Restart, drivers.FieldMemory: drivers.Restart, drivers.FieldSecret: drivers.Restart,
+		},
+		Fixed: map[drivers.Field]string{},
+		Refuses: map[drivers.Feature]string{
+			drivers.FeatureHostImage:      "a microVM needs an OCI image",
+			drivers.FeatureNestedReadOnly: "the guest's root could unmount it, and write through the outer one",
+		},
+		Caveats: map[drivers.Feature]string{
+			drivers.FeatureAllowPrivate: "with allow_private, " + lifted,
+			drivers.FeatureTunnel:       "for the corporate tunnel, " + lifted,
+			drivers.FeatureVolumeSize:   "on msb a volume keeps the size that it was made with",
+		},
+		Shell: drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {guest.AsAgent}}},
+	}
+	for _, field := range []drivers.Field{drivers.FieldTier, drivers.FieldAllow, drivers.FieldWorkspace, drivers.FieldVolume, drivers.FieldSecretPort} {
+		if v.atLeast("0.7.0") {
+			c.Fixed[field] = "msb fixes rules and mounts when it creates a sandbox, and from 0.7 on it cannot put all settings back on a snapshot"
+		} else {
+			c.Effects[field] = drivers.Rebuild
+		}
+	}
+	return c
+}

@@ -1,0 +1,288 @@
+//go:build linux || darwin
+
+package msb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/moby/sys/atomicwriter"
+
+	"acq/drivers"
+	"acq/drivers/instances"
+	"acq/drivers/msb/guest"
+	"acq/drivers/shares"
+	"acq/drivers/supervisor"
+	"acq/drivers/supervisor/wire"
+	"acq/kits"
+	"acq/spec"
+)
+
+// snapshotFile is in an instance's folder for as long as a snapshot of that name may exist.
+const snapshotFile = "from-snapshot.json"
+
+func (d *driver) Create(ctx context.Context, name string, config drivers.Config) (drivers.Ref, error) {
+	ref, dir, wanted := drivers.Ref{Name: name}, d.store.InstanceDir(name), settingsOf(config)
+	if len(routeSocket(dir, guest.Routes)) > wire.MaxPath {
+		return ref, fmt.Errorf("%s is too long a path for msb's sockets; set ACQ_DATA_DIR to a shorter one", d.Dir)
+	}
+	err := errors.Join(d.ready(), os.MkdirAll(string(dir), 0o700), shares.MakeMountPoints(shares.PrivateFolders(config)), d.fixDiskSizes(config, wanted.mounts))
+	if err != nil {
+		return ref, err
+	}
+	source, err := d.source(ctx, name, config)
+	if err != nil {
+		return ref, err
+	}
+	_, values := secretValues(config)
+	_, err = d.msb.run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
+	existed := says(err, "already exists")
+	if err = errors.Join(unless("already exists", err), d.dropSnapshot(ctx, name)); err != nil {
+		return ref, err
+	}
+	if existed {
+		return d.Start(ctx, ref, config)
+	}
+	found, status, err := d.inspect(ctx, ref)
+	if status != drivers.Running {
+		return ref, errors.Join(fmt.Errorf("msb made it, but it is %s", status), err, d.bootLog(ctx, name))
+	}
+	ref.Identity = found.CreatedAt
+	if what := found.Config.fixedDifference(wanted) + found.Config.changeableDifference(wanted); what != "" {
+		return ref, errors.Join(overruled(what), d.Remove(ctx, ref))
+	}
+	return d.supervise(ctx, ref, config)
+}
+
+func overruled(what string) error {
+	return fmt.Errorf("msb gave the instance other %s than acq asked for; see whether its managed.json overrules them", what)
+}
+
+// source returns the flags that say what a new instance's disk is made from.
+func (d *driver) source(ctx context.Context, name string, config drivers.Config) ([]string, error) {
+	image := config.Machine.Image
+	if config.From.Name == "" {
+		// msb would take a path as a host folder to run in.
+		if first := []rune(image + " ")[0]; !unicode.IsLetter(first) && !unicode.IsDigit(first) {
+			return nil, fmt.Errorf("%q is not the name of an OCI image", image)
+		}
+		return []string{"--root-disk", rootDisk, "--", image}, nil
+	}
+	if _, status, err := d.inspect(ctx, config.From); status != drivers.Stopped {
+		return nil, errors.Join(fmt.Errorf("%s is %s, so its disk cannot be copied", config.From.Name, status), err)
+	}
+	file := d.store.InstanceDir(name).File(snapshotFile)
+	if err := errors.Join(d.dropSnapshot(ctx, name), atomicwriter.WriteFile(file, fmt.Appendf(nil, `{"image":{"snapshot":%q}}`, name), 0o600)); err != nil {
+		return nil, err
+	}
+	_, err := d.msb.run(ctx, createTimeout, nil, "snapshot", "create", name, "--from", config.From.Name)
+	return []string{"--conf", file}, err
+}
+
+func (d *driver) dropSnapshot(ctx context.Context, name string) error {
+	file := d.store.InstanceDir(name).File(snapshotFile)
+	if _, err := os.Lstat(file); err != nil {
+		return nil
+	}
+	if err := unless("not found", d.msb.do(ctx, "snapshot", "rm", name)); err != nil {
+		return err
+	}
+	return os.Remove(file)
+}
+
+// fixDiskSizes notes each disk before msb makes it. One that exists keeps its size, since msb refuses another.
+func (d *driver) fixDiskSizes(config drivers.Config, mounts []mount) error {
+	for i, m := range mounts {
+		if !m.disk {
+			continue
+		}
+		file := filepath.Join(d.store.StorageDir(config.Owner.Storage), m.source)
+		text, _ := os.ReadFile(file)
+		if size, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+			mounts[i].size = kits.Size(size)
+		} else if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), atomicwriter.WriteFile(file, fmt.Append(nil, int64(m.size)), 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *driver) bootLog(ctx context.Context, name string) error {
+	output, err := d.msb.run(ctx, callTimeout, nil, "logs", "--source", "system", name)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("its boot log ends with:\n%s", strings.TrimSpace(string(output[max(len(output)-3000, 0):])))
+}
+
+// present inspects an instance that is about to be changed.
+func (d *driver) present(ctx context.Context, ref drivers.Ref) (inspection, drivers.Status, error) {
+	found, status, err := d.inspect(ctx, ref)
+	if status == drivers.Foreign {
+		err = instances.ErrForeign
+	}
+	return found, status, err
+}
+
+func (d *driver) Start(ctx context.Context, ref drivers.Ref, config drivers.Config) (drivers.Ref, error) {
+	found, status, err := d.present(ctx, ref)
+	if err == nil {
+		err = errors.Join(d.halt(ctx, ref.Name, status), shares.MakeMountPoints(shares.PrivateFolders(config)))
+	}
+	if err != nil {
+		return ref, err
+	}
+	ref.Identity = found.CreatedAt
+	wanted := settingsOf(config)
+	if what := found.Config.fixedDifference(wanted); what != "" && status != drivers.Absent {
+		return ref, fmt.Errorf("%w, or replace the sandbox", overruled(what))
+	}
+	variables, values := secretValues(config)
+	if found.Config.changeableDifference(wanted) != "" {
+		flags := slices.Concat(wanted.sizeFlags(), wanted.secretFlags(variables), removedSecrets(found, wanted))
+		if _, err := d.msb.run(ctx, callTimeout, values, append([]string{"modify", ref.Name, "--next-start"}, flags...)...); err != nil {
+			return ref, err
+		}
+	}
+	if _, err := d.msb.run(ctx, bootTimeout, values, "start", ref.Name); err != nil {
+		return ref, err
+	}
+	return d.supervise(ctx, ref, config)
+}
+
+func removedSecrets(found inspection, wanted settings) (flags []string) {
+	for _, variable := range slices.Sorted(maps.Keys(found.Config.secrets())) {
+		if _, stays := wanted.secrets[variable]; !stays {
+			flags = append(flags, "--secret-rm", variable)
+		}
+	}
+	return flags
+}
+
+func (d *driver) configure(ref drivers.Ref, config drivers.Config) error {
+	saved, _ := d.store.Read(ref) // msb has vouched for the identity, so a damaged file is replaced.
+	saved.Identity, saved.Catalog = ref.Identity, d.msb.catalog()
+	config.Machine.Secrets = slices.DeleteFunc(slices.Clone(config.Machine.Secrets), func(secret spec.Secret) bool {
+		_, set := config.Secrets[secret.Name]
+		return !set
+	})
+	return saved.Configure(config, d.agentSocket)
+}
+
+// supervise starts the supervisor of a running instance, which proves that the guest takes commands.
+func (d *driver) supervise(ctx context.Context, ref drivers.Ref, config drivers.Config) (drivers.Ref, error) {
+	dir := d.store.InstanceDir(ref.Name)
+	seed, err := d.authorizedKey(ctx)
+	if err = errors.Join(err, d.configure(ref, config), supervisor.Stop(ctx, dir)); err != nil {
+		return ref, err
+	}
+	message := bootMessage{
+		Dir: dir, Name: ref.Name, Tool: d.msb, Key: seed, Settings: supervisor.Settings{Machine: config.Machine},
+		Guard: shares.NewGuardSettings(d.Environ, d.store.SetAsideDir(ref.Name)),
+	}
+	for _, m := range settingsOf(config).mounts {
+		if message.Mounts = append(message.Mounts, m.target); m.disk || m.source == "" {
+			message.Own = append(message.Own, m.target)
+		}
+	}
+	if err = supervisor.Spawn(dir, supervisorName, []string{}, message); err == nil {
+		ref.Boot, err = supervisor.Boot(dir)
+	}
+	if says(err, "msb ssh serve") {
+		err = errors.Join(err, os.Remove(d.authorizedKeyFile()), d.bootLog(ctx, ref.Name))
+	}
+	if err != nil {
+		return ref, err
+	}
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.booted[ref.Boot+ref.Identity] = true
+	return ref, nil
+}
+
+func (d *driver) Update(ctx context.Context, ref drivers.Ref, config drivers.Config) error {
+	found, status, err := d.present(ctx, ref)
+	if err == nil && status != drivers.Running {
+		err = drivers.ErrNotRunning
+	}
+	if err != nil {
+		return err
+	}
+	wanted := settingsOf(config)
+	variables, values := secretValues(config)
+	if flags := append(wanted.secretFlags(variables), removedSecrets(found, wanted)...); len(flags) > 0 {
+		if _, err := d.msb.run(ctx, callTimeout, values, append([]string{"modify", ref.Name}, flags...)...); err != nil {
+			return err
+		}
+	}
+	dir := d.store.InstanceDir(ref.Name)
+	ref.Identity = found.CreatedAt
+	if _, err := supervisor.Boot(dir); errors.Is(err, drivers.ErrNotRunning) {
+		_, err = d.supervise(ctx, ref, config)
+		return err
+	}
+	if err := d.configure(ref, config); err != nil {
+		return err
+	}
+	return supervisor.Update(dir, supervisor.Settings{Machine: config.Machine})
+}
+
+func (d *driver) Stop(ctx context.Context, ref drivers.Ref) error {
+	_, status, err := d.present(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return d.halt(ctx, ref.Name, status)
+}
+
+// halt ends the supervisor last, so that the git guard outlasts the guest.
+func (d *driver) halt(ctx context.Context, name string, status drivers.Status) error {
+	// After its time, 0.6 kills the guest, and 0.7 only fails.
+	if status == drivers.Running && d.msb.do(ctx, "stop", "--timeout", "30", name) != nil {
+		if err := d.msb.do(ctx, "stop", "--force", name); err != nil {
+			return err
+		}
+	}
+	return supervisor.Stop(ctx, d.store.InstanceDir(name))
+}
+
+func (d *driver) Remove(ctx context.Context, ref drivers.Ref) error {
+	_, status, err := d.present(ctx, ref)
+	if err == nil {
+		err = d.halt(ctx, ref.Name, status)
+	}
+	if err == nil && status.Present() {
+		err = d.msb.do(ctx, "rm", ref.Name)
+	}
+	if err == nil {
+		err = d.dropSnapshot(ctx, ref.Name)
+	}
+	if err != nil {
+		return err
+	}
+	return d.store.Remove(ref.Name)
+}
+
+func (d *driver) RemoveStorage(ctx context.Context, storage string) error {
+	disks, _ := os.ReadDir(d.store.StorageDir(storage))
+	for _, disk := range disks {
+		if !strings.HasPrefix(disk.Name(), "acq-") {
+			continue
+		}
+		if err := d.ready(); err != nil {
+			return err
+		}
+		if err := unless("volume not found", d.msb.do(ctx, "volume", "rm", disk.Name())); err != nil {
+			return err
+		}
+	}
+	return d.store.RemoveStorage(storage)
+}
