@@ -1,13 +1,18 @@
 # One static binary: a sandbox runs acq itself as its first process.
 export CGO_ENABLED = 0
 
-.PHONY: build test demo lint cross bench
+.PHONY: build test test-msb demo lint cross bench
 
 build:
 	go build -trimpath -ldflags '-s -w' -o bin/acq ./cmd/acq
 
 test:
 	go test -timeout 20m ./...
+	go test -tags portable ./drivers/gitguard/...
+
+# On real microVMs. MSB=quick runs the part that CI does.
+test-msb:
+	testdata/msb/test.sh $(MSB)
 
 demo: build
 	examples/hello/demo.sh "$(CURDIR)/bin/acq"

@@ -97,6 +97,9 @@ func (j *job) programRequest(work []kits.Work) (request program.Request, err err
 	for _, workspace := range wanted.Machine.Workspaces {
 		request.AgentDirs = append(request.AgentDirs, workspace.Path)
 	}
+	for _, volume := range wanted.Machine.Volumes {
+		request.AgentDirs = append(request.AgentDirs, volume.Path)
+	}
 	if request.Git, err = j.git(); err != nil {
 		return request, err
 	}

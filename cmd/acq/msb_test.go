@@ -33,7 +33,7 @@ func TestOnMSB(t *testing.T) {
 	runScripts(t, msb.Name, files)
 }
 
-// resolve is the host's resolver. It gives one of the host's own addresses, of which msb takes
+// resolve is the host's resolver. It gives one of the host's own addresses, of which msb's rules take
 // the one for *.public.test as public, and writes each name that it is asked for to /tmp/queries.
 func resolve(conn net.PacketConn) {
 	packet := make([]byte, 1500)

@@ -53,7 +53,7 @@ func runScripts(t *testing.T, backend string, files []string) {
 				_, err := exec.LookPath(program)
 				return err != nil && os.Getenv("CI") == "", nil
 			}
-			holds, known := map[string]bool{"root": os.Geteuid() == 0, "local": backend == local.Name}[name]
+			holds, known := map[string]bool{"root": os.Geteuid() == 0, "local": backend == local.Name, "msb07": strings.Contains(os.Getenv("MSB_HOME"), "/0.7.")}[name]
 			if !known {
 				return false, errors.New("unknown condition")
 			}

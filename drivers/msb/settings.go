@@ -123,7 +123,10 @@ func rulesOf(network spec.Network, tunnel bool) (rules []string, privateAnswers 
 		names, public = append(names, "allow@host:udp:53", "allow@host:tcp:53"), append(public, "allow@public:tcp")
 	}
 	// msb's address for the host itself is denied after the names, since such a rule also covers DNS.
-	notPublic := []string{"deny@host", "deny@private", "deny@loopback", "deny@link-local", "deny@multicast"}
+	notPublic := []string{
+		"deny@host", "deny@private", "deny@loopback", "deny@link-local", "deny@multicast",
+		"deny@0.0.0.0/8", "deny@192.0.0.0/24", "deny@198.18.0.0/15", "deny@240.0.0.0/4",
+	}
 	return slices.Concat(private, []string{"deny@meta"}, names, notPublic, public), privateAnswers || tunnel
 }
 

@@ -115,6 +115,9 @@ settle() {
 	[ -n "$found" ]
 }
 
+# give_to_agent DIR...: hands over what root has made near the top of these. To search all of a workspace would take seconds.
+give_to_agent() { find "$@" -maxdepth 2 -name .git -prune -o -user 0 -prune -exec chown -hR agent:agent {} + 2>/dev/null; }
+
 # configure_git TEXT: gives git its settings below every other, so that the image's and the user's win.
 configure_git() {
 	printf %s "$1" >"$config/gitconfig" || return

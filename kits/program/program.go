@@ -173,6 +173,14 @@ func (p *Program) compileCommand(kit kits.Kit, index int, processesEnded bool) {
 		}
 	}
 	p.step(Step{kit.Name, index, command.String()}, run)
+	// Where the program runs as root, root is an account of its own.
+	if command.User == kits.Root && len(p.request.RunAs[kits.Root]) == 0 {
+		dirs := append([]string{kits.AgentHome}, p.request.AgentDirs...)
+		if p.owner(dir) == kits.Agent {
+			dirs = append(dirs, dir)
+		}
+		p.line("give_to_agent %s", QuoteAll(dirs))
+	}
 }
 
 func (p *Program) owner(file string) kits.User {

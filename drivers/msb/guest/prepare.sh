@@ -2,7 +2,7 @@
 # Makes any image fit for acq, at each boot. $as_agent is set, and the arguments are the mounts that start empty.
 
 missing=
-for tool in cat chmod chown dd grep mkdir mount mv readlink rm setsid sha256sum sleep stat tail tar umount wc xargs; do
+for tool in cat chmod chown dd grep ln mkdir mount mv readlink rm setsid sha256sum sleep stat tail tar umount wc xargs; do
 	command -v "$tool" >/dev/null || missing="$missing $tool"
 done
 command -v setpriv >/dev/null || command -v su >/dev/null || missing="$missing setpriv (or su)"
@@ -32,6 +32,9 @@ if [ ! -x "$as_agent" ]; then
 	fi
 	printf '#!/bin/sh\nexec %s "$@"\n' "$switch" >"$as_agent" && chmod 755 "$as_agent" || exit
 fi
+
+[ -e /dev/fd ] || ln -s /proc/self/fd /dev/fd
+[ -L /dev/stdout ] || { ln -s fd/0 /dev/stdin; ln -s fd/1 /dev/stdout; ln -s fd/2 /dev/stderr; }
 
 # What root owns here, msb has just made: a new volume, and the folders in the home that lead to one.
 for dir; do
