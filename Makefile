@@ -1,7 +1,7 @@
 # One static binary: a sandbox runs acq itself as its first process.
 export CGO_ENABLED = 0
 
-.PHONY: build test test-msb demo lint cross bench
+.PHONY: build test test-msb demo lint cross bench bench-msb
 
 build:
 	go build -trimpath -ldflags '-s -w' -o bin/acq ./cmd/acq
@@ -29,3 +29,6 @@ cross:
 bench: build
 	go run ./testdata/bench/engine -acq bin/acq
 	go run ./testdata/bench/network -acq bin/acq
+
+bench-msb:
+	testdata/msb/test.sh testdata/msb/bench.sh

@@ -1,6 +1,7 @@
 package drivers
 
 import (
+	"maps"
 	"slices"
 
 	"acq/kits"
@@ -21,12 +22,29 @@ type Capabilities struct {
 	Refuses map[Feature]string
 	// Caveats are notes for the plan of a sandbox that uses the feature.
 	Caveats map[Feature]string
+	// Observes lists what the driver can see of a running instance.
+	Observes []Sight
 	// UnmountableCharacters may not stand in the path of a workspace or volume.
 	UnmountableCharacters string
 	// Unkeepable are the guest folders that no `keep` path may overlap.
 	Unkeepable []string
 	Shell      Shell
 }
+
+// A Sight is something that a driver may be able to observe.
+type Sight string
+
+// The sights.
+const (
+	SeesGuest       Sight = "kit files and services"
+	SeesMounts      Sight = "lost mounts"
+	SeesForwards    Sight = "lost ports and forwards"
+	SeesSettings    Sight = "sizes and secrets changed by hand"
+	SeesConnections Sight = "connections, for `policy log`"
+)
+
+// Sees reports whether the driver can observe something.
+func (c Capabilities) Sees(sight Sight) bool { return slices.Contains(c.Observes, sight) }
 
 // Shell says how a guest program becomes each user.
 type Shell struct {
@@ -79,13 +97,21 @@ const (
 	FieldSecretValue Field = "secret value"
 )
 
+// Fields lists the fields, in the order in which a plan shows them.
+func Fields() []Field {
+	return []Field{
+		FieldImage, FieldCPUs, FieldMemory, FieldTier, FieldAllow, FieldWorkspace, FieldVolume, FieldPort, FieldHostPort,
+		FieldSocket, FieldSSHAgent, FieldSecret, FieldSecretPort, FieldSecretValue,
+	}
+}
+
 // Feature is something that a sandbox can ask for and that not every driver has.
 type Feature string
 
 // The features.
 const (
 	FeatureHostImage      Feature = `image = "host"`
-	FeatureOCIImage       Feature = "image"
+	FeatureOCIImage       Feature = "an OCI image"
 	FeatureCPUs           Feature = "cpus"
 	FeatureMemory         Feature = "memory"
 	FeatureVolumeSize     Feature = "a volume's size"
@@ -109,14 +135,21 @@ const HostImage = "host"
 
 // Features lists what a machine asks for, sorted.
 func Features(m spec.Machine, tunnel bool) []Feature {
+	used := featuresOf(m, tunnel)
+	return slices.DeleteFunc(AllFeatures(), func(feature Feature) bool { return !used[feature] })
+}
+
+// AllFeatures lists the features, sorted.
+func AllFeatures() []Feature { return slices.Sorted(maps.Keys(featuresOf(spec.Machine{}, false))) }
+
+func featuresOf(m spec.Machine, tunnel bool) map[Feature]bool {
 	nested := slices.ContainsFunc(m.Workspaces, func(inner spec.Workspace) bool {
 		return inner.Mode == spec.ReadOnly &&
 			slices.ContainsFunc(m.Workspaces, func(outer spec.Workspace) bool {
 				return outer.Mode != spec.ReadOnly && kits.Within(inner.Path, outer.Path)
 			})
 	})
-	var features []Feature
-	for feature, used := range map[Feature]bool{
+	return map[Feature]bool{
 		FeatureHostImage:      m.Image == HostImage,
 		FeatureOCIImage:       m.Image != HostImage && m.Image != "",
 		FeatureCPUs:           m.CPUs > 0,
@@ -135,11 +168,5 @@ func Features(m spec.Machine, tunnel bool) []Feature {
 		FeatureSocket:         len(m.Sockets) > 0,
 		FeatureSSHAgent:       m.SSHAgent,
 		FeatureSecret:         len(m.Secrets) > 0,
-	} {
-		if used {
-			features = append(features, feature)
-		}
 	}
-	slices.Sort(features)
-	return features
 }

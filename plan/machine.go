@@ -41,11 +41,7 @@ func (p *planner) compareMachines() {
 		}
 	}
 	before, after := describe(old), describe(wanted)
-	for _, field := range []drivers.Field{
-		drivers.FieldImage, drivers.FieldCPUs, drivers.FieldMemory, drivers.FieldTier, drivers.FieldAllow, drivers.FieldWorkspace,
-		drivers.FieldVolume, drivers.FieldPort, drivers.FieldHostPort, drivers.FieldSocket, drivers.FieldSSHAgent, drivers.FieldSecret,
-		drivers.FieldSecretPort,
-	} {
+	for _, field := range drivers.Fields() {
 		if field == drivers.FieldSecretPort && p.Capabilities.Effect(field) <= p.Capabilities.Effect(drivers.FieldSecret) {
 			continue // The secret's own change covers it.
 		}

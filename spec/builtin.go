@@ -50,7 +50,7 @@ func CheckSecretEnv(name string) error {
 		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
 		"AWS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO", "DENO_CERT", "NPM_CONFIG_CAFILE",
 	}
-	prefixes := []string{"ACQ_", "LD_", "DYLD_", "LC_", "GIT_SSL_", "GIT_CONFIG"}
+	prefixes := []string{"ACQ_", "MSB_", "LD_", "DYLD_", "LC_", "GIT_SSL_", "GIT_CONFIG"}
 	// Some tools read these in either case.
 	upper := strings.ToUpper(name)
 	if slices.Contains(reserved, upper) || slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(upper, p) }) {

@@ -195,6 +195,9 @@ func portsChangeLive(g *guest) {
 }
 
 func probeSeesFiles(g *guest) {
+	if _, gated := g.driver.(drivers.Gated); gated != g.capabilities.Sees(drivers.SeesConnections) || !g.capabilities.Sees(drivers.SeesGuest) {
+		g.Errorf("it claims to observe %q", g.capabilities.Observes)
+	}
 	g.create()
 	g.expect("cd && printf text >file && chmod 640 file && mkfifo pipe && ln -s file link", "0")
 	probe := drivers.Probe{Files: []string{"/home/agent/file", "/home/agent/gone", "/home/agent/link", "/home/agent/pipe"}, Services: []string{"never.1"}}

@@ -49,6 +49,7 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 			drivers.FeatureMemory:     "memory is not enforced by the local driver",
 			drivers.FeatureVolumeSize: "a volume's size is not enforced by the local driver",
 		},
+		Observes:   []drivers.Sight{drivers.SeesGuest, drivers.SeesMounts, drivers.SeesForwards, drivers.SeesConnections},
 		Unkeepable: rootfs.HostFolders(),
 		Shell:      drivers.Shell{User: kits.Agent, RunAs: map[kits.User][]string{kits.Root: {rootfs.Sudo, "--"}}},
 	}

@@ -56,7 +56,8 @@ func (v Version) Capabilities() drivers.Capabilities {
 			drivers.FieldSSHAgent: drivers.Live, drivers.FieldSecretValue: drivers.Live,
 			drivers.FieldCPUs: drivers.Restart, drivers.FieldMemory: drivers.Restart, drivers.FieldSecret: drivers.Restart,
 		},
-		Fixed: map[drivers.Field]string{},
+		Observes: []drivers.Sight{drivers.SeesGuest, drivers.SeesMounts, drivers.SeesForwards, drivers.SeesSettings},
+		Fixed:    map[drivers.Field]string{},
 		Refuses: map[drivers.Feature]string{
 			drivers.FeatureHostImage:      "a microVM needs an OCI image",
 			drivers.FeatureNestedReadOnly: "the guest's root could unmount it, and write through the outer one",

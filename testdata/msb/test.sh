@@ -6,6 +6,7 @@ export CGO_ENABLED=0 GOOS=linux GOARCH=amd64
 payload=$(mktemp -d)
 trap 'rm -rf "$payload"' EXIT
 cp -R testdata examples "$payload"
+go build -o "$payload/acq" ./cmd/acq
 for package in drivers/msb cmd/acq; do
 	go test -tags msb -c -o "$payload/$package/test" "./$package"
 done
@@ -19,4 +20,4 @@ quick) command='run 0.6.18 drivers/msb Conformance/exec_passes; run 0.6.18 cmd/a
 esac
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
-"${as_root[@]}" testdata/msb/host.sh "$payload" "$prelude; $command; exit \$failed"
+"${as_root[@]}" testdata/msb/host.sh "$payload" "$prelude; $command || exit; exit \$failed"
