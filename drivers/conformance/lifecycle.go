@@ -117,6 +117,8 @@ func workspacesKeepTheirModes(g *guest) {
 	g.must(err)
 	target, _ := os.Readlink(filepath.Join(shared, "link"))
 	g.same("its mode, and a link to it", fmt.Sprint(info.Mode(), " ", target), "-rw-r--r-- new")
+	g.must(errors.Join(os.WriteFile(filepath.Join(shared, "next"), []byte("replaced"), 0o644), os.Rename(filepath.Join(shared, "next"), filepath.Join(shared, "new"))))
+	g.same("a file that the host has just replaced", g.exec("cat new", drivers.Command{Dir: shared}), "0 replaced")
 	if _, err := os.Stat(filepath.Join(shared, "deps", "file")); err == nil {
 		g.Error("a private folder's file is on the host")
 	}

@@ -14,6 +14,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/instances"
 	"acq/drivers/msb/guest"
+	"acq/drivers/shares"
 	"acq/drivers/supervisor"
 	"acq/spec"
 )
@@ -173,7 +174,12 @@ func (d *driver) Exec(ctx context.Context, ref drivers.Ref, command drivers.Comm
 	if err = errors.Join(err, dir.FollowAgent(d.agentSocket)); err != nil {
 		return 0, err
 	}
-	return session.Exec(ctx, ref.Boot, command)
+	saved, _ := d.store.Read(ref) // The boot has vouched for the instance.
+	var shared []string
+	for _, folder := range shares.Folders(saved.Machine.Workspaces) {
+		shared = append(shared, folder.Path)
+	}
+	return session.Exec(ctx, ref.Boot, shared, command)
 }
 
 // session keeps a connection until the process or the boot ends.

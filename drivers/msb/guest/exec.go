@@ -25,12 +25,14 @@ const maxScript = 127 << 10
 
 // msb reports 0 for a process that a signal has ended. So a shell waits for the command and reports for it,
 // with success and SIGKILL swapped: if that shell is killed too, the result is still true.
+// The remount empties the cache of a shared folder, which would hide the host's changes for five seconds.
 const wrapper = `unset ACQ_SCRIPT KRUN_BOOT_START_NS TERM
 read -r boot </proc/sys/kernel/random/boot_id
 [ "$boot" = %s ] || { echo 'acq: the sandbox has just been restarted' >&2; exit 125; }
 trap : HUP INT QUIT TERM USR1 USR2
 exec 9>&2 2>/dev/null
 ulimit -n 65536
+for folder in %s; do mount -o remount "$folder"; done
 %s
 ( exec 2>&%d 9>&-
 export PATH=/home/agent/.local/bin:$PATH SHELL=/bin/sh
@@ -43,7 +45,7 @@ status=$?
 case $status in 0) exit 137 ;; 137) exit 0 ;; esac
 exit $status`
 
-func wrap(boot, id string, command drivers.Command) string {
+func wrap(boot, id string, shared []string, command drivers.Command) string {
 	env := map[string]string{"HOME": command.User.Home(), "USER": string(command.User), "LOGNAME": string(command.User), "LANG": "C.UTF-8"}
 	maps.Copy(env, command.Env)
 	argv, before, after, stderr := command.Argv, "", "", 9
@@ -61,13 +63,13 @@ func wrap(boot, id string, command drivers.Command) string {
 	if command.Dir == "" {
 		dir = command.User.Home() + " 2>/dev/null || cd /"
 	}
-	return fmt.Sprintf(wrapper, program.Quote(boot), before, stderr, dir, program.Exports(env), program.QuoteAll(argv), after)
+	return fmt.Sprintf(wrapper, program.Quote(boot), program.QuoteAll(shared), before, stderr, dir, program.Exports(env), program.QuoteAll(argv), after)
 }
 
 var errCutOff = errors.New("the connection to the sandbox ended before the command did")
 
-// Exec runs a command in a boot, as [drivers.Driver.Exec] does.
-func (s *Session) Exec(ctx context.Context, boot string, command drivers.Command) (int, error) {
+// Exec runs a command in a boot, as [drivers.Driver.Exec] does. shared are the host's folders that the guest mounts.
+func (s *Session) Exec(ctx context.Context, boot string, shared []string, command drivers.Command) (int, error) {
 	id := rand.Text()
 	channel, err := s.client.NewSession()
 	if err != nil {
@@ -75,7 +77,7 @@ func (s *Session) Exec(ctx context.Context, boot string, command drivers.Command
 	}
 	defer channel.Close()
 	results := make(chan result, 4)
-	if err := start(channel, wrap(boot, id, command), id, command, results); err != nil {
+	if err := start(channel, wrap(boot, id, shared, command), id, command, results); err != nil {
 		return 0, err
 	}
 	var resized <-chan drivers.WindowSize
