@@ -26,7 +26,7 @@ func (j *job) saveKept(ctx context.Context, step plan.Step) error {
 		if err != nil {
 			return err
 		}
-		config := drivers.Config{Owner: j.owner(), Machine: bare(instance.Machine, capabilities)}
+		config := drivers.Config{Owner: j.owner(), Machine: bare(instance.Machine, capabilities), Tunnel: instance.Tunnel}
 		if err := j.boot(ctx, func(driver drivers.Driver) (drivers.Ref, error) { return driver.Start(ctx, instance.Ref, config) }); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"acq/drivers"
 	"acq/kits/netrule"
 	"acq/plan"
 	"acq/spec"
@@ -35,7 +36,9 @@ func (j *job) bindSecrets() (failures error) {
 	wanted.Secrets = record.Secrets{Declared: declared, Revisions: map[string]string{}}
 	wanted.Machine.Secrets, j.values = slices.Clone(declared), map[string]spec.SecretValue{}
 	network := &wanted.Machine.Network
-	network.Allow = slices.DeleteFunc(slices.Clone(network.Allow), func(a spec.Allowed) bool { return strings.HasSuffix(a.From, storedSuffix) })
+	// A rotation cannot wait for a restart, so on such a driver it leaves the rules as they are.
+	fixed := j.input.Goal == plan.Rotate && j.input.Capabilities.Effect(drivers.FieldAllow) != drivers.Live
+	network.Allow = slices.DeleteFunc(slices.Clone(network.Allow), func(a spec.Allowed) bool { return !fixed && strings.HasSuffix(a.From, storedSuffix) })
 	for i, secret := range declared {
 		if j.input.Goal == plan.Rotate && secret.Name != j.request.Secret {
 			j.keepSecret(i)
@@ -46,6 +49,14 @@ func (j *job) bindSecrets() (failures error) {
 			return err
 		}
 		bound, fits := bind(secret, entry.Binding)
+		if fixed {
+			// A value that may no longer go where the instance would send it is taken away.
+			held := j.record.Instance.Machine.Secrets[i]
+			if wanted.Machine.Secrets[i] = held; set && (bound.Env != held.Env || !slices.Equal(bound.Hosts, held.Hosts)) {
+				j.say(Notice, "it is without "+secret.Name+" until `acq apply`, since that secret's hosts or variable changed")
+				fits = false
+			}
+		}
 		switch {
 		case set && fits:
 			j.entries = append(j.entries, entry)

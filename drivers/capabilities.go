@@ -3,8 +3,10 @@ package drivers
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"acq/kits"
+	"acq/kits/netrule"
 	"acq/spec"
 )
 
@@ -122,6 +124,8 @@ const (
 	FeatureAllowPrivate   Feature = "allow_private"
 	FeatureReadOnly       Feature = "a read-only workspace"
 	FeatureNestedReadOnly Feature = "a read-only workspace inside a writable one"
+	FeatureSecretPort     Feature = "a secret for one port of a host that is allowed on another"
+	FeatureSecretPrefix   Feature = "secrets where one variable's name starts another's"
 	FeatureTunnel         Feature = "a corporate tunnel"
 	FeaturePrivate        Feature = "a private folder"
 	FeatureHostPort       Feature = "host_port"
@@ -163,10 +167,41 @@ func featuresOf(m spec.Machine, tunnel bool) map[Feature]bool {
 		FeatureReadOnly:       slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return w.Mode == spec.ReadOnly }),
 		FeaturePrivate:        slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return len(w.Private) > 0 }),
 		FeatureNestedReadOnly: nested,
-		FeatureTunnel:         tunnel,
-		FeatureHostPort:       len(m.HostPorts) > 0,
-		FeatureSocket:         len(m.Sockets) > 0,
-		FeatureSSHAgent:       m.SSHAgent,
-		FeatureSecret:         len(m.Secrets) > 0,
+		FeatureSecretPort:     secretReachesAnotherPort(m),
+		FeatureSecretPrefix: slices.ContainsFunc(m.Secrets, func(a spec.Secret) bool {
+			return slices.ContainsFunc(m.Secrets, func(b spec.Secret) bool { return a.Env != b.Env && strings.HasPrefix(a.Env, b.Env) })
+		}),
+		FeatureTunnel:   tunnel,
+		FeatureHostPort: len(m.HostPorts) > 0,
+		FeatureSocket:   len(m.Sockets) > 0,
+		FeatureSSHAgent: m.SSHAgent,
+		FeatureSecret:   len(m.Secrets) > 0,
 	}
+}
+
+// secretReachesAnotherPort reports whether a secret's host is allowed on 443, or on another secret's port, without the secret.
+func secretReachesAnotherPort(m spec.Machine) bool {
+	ports, allowed := []uint16{netrule.DefaultPort}, slices.Clone(m.Network.Baseline)
+	for _, a := range m.Network.Allow {
+		allowed = append(allowed, a.Rule)
+	}
+	for _, secret := range m.Secrets {
+		for _, host := range secret.Hosts {
+			if !slices.Contains(ports, host.Port()) {
+				ports = append(ports, host.Port())
+			}
+		}
+	}
+	for _, secret := range m.Secrets {
+		for _, host := range secret.Hosts {
+			for _, port := range ports {
+				other := host.OnPort(port)
+				granted := slices.ContainsFunc(secret.Hosts, func(r netrule.Rule) bool { return r.Covers(other) })
+				if !granted && (m.Network.Tier == spec.Open || slices.ContainsFunc(allowed, func(r netrule.Rule) bool { return r.Covers(other) || other.Covers(r) })) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }

@@ -32,7 +32,7 @@ func (p *planner) recreate() {
 
 // rebuild loses nothing, so to the user it is a change in place.
 func (p *planner) rebuild(moving []string) {
-	p.note("this needs a restart: the instance is replaced by one with the same disk")
+	p.note("this needs a restart: the instance is replaced by one with the same disk; only what is in memory is lost, /tmp included")
 	p.replace(StepRebuild, p.save(moving, []spec.Machine{p.instance.Machine, p.Wanted.Machine}))
 }
 

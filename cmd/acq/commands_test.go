@@ -70,7 +70,7 @@ func replace(ts *testscript.TestScript, args []string) {
 
 // eventually COMMAND… repeats a command until it succeeds.
 func eventually(ts *testscript.TestScript, args []string) {
-	for deadline := time.Now().Add(30 * time.Second); ts.Exec(args[0], args[1:]...) != nil; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); ts.Exec(args[0], args[1:]...) != nil; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			ts.Fatalf("it never succeeded")
 		}

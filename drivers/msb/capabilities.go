@@ -60,6 +60,8 @@ func (v Version) Capabilities() drivers.Capabilities {
 		Fixed:    map[drivers.Field]string{},
 		Refuses: map[drivers.Feature]string{
 			drivers.FeatureHostImage:      "a microVM needs an OCI image",
+			drivers.FeatureSecretPort:     "it ties a secret to a host, and would send it to both ports",
+			drivers.FeatureSecretPrefix:   "it would find one's placeholder inside the other's",
 			drivers.FeatureNestedReadOnly: "the guest's root could unmount it, and write through the outer one",
 		},
 		Caveats: map[drivers.Feature]string{

@@ -150,17 +150,28 @@ func (d document) secrets() map[string]string {
 	return bindings
 }
 
-func joinSet(items []string) string {
-	return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ",")
-}
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+func joinSet(items []string) string { return strings.Join(sortedSet(items), ",") }
 
 // fixedDifference names something that only a create sets and that is not as asked.
 // An administrator's managed.json outranks msb's flags.
 func (d document) fixedDifference(s settings) string {
-	var rules, mounts, wantedMounts []string
+	var rules []string
 	for _, rule := range d.Network.Policy.Rules {
 		rules = append(rules, rule.token())
 	}
+	switch network := d.Network; {
+	case network.Policy.DefaultEgress != "deny", !slices.Equal(rules, s.rules):
+		return fmt.Sprintf("network rules (%s by default, %s)", network.Policy.DefaultEgress, strings.Join(rules, " "))
+	case network.DNS.RebindProtection == s.privateAnswers, !network.TLS.Enabled, len(network.Ports) > 0:
+		return "network settings"
+	}
+	return d.mountDifference(s)
+}
+
+func (d document) mountDifference(s settings) string {
+	var mounts, wanted []string
 	for _, m := range d.Mounts {
 		if m.Type != "Tmpfs" {
 			mounts = append(mounts, fmt.Sprint(m.Host+m.Name, " ", m.Guest, " ", m.Options.ReadOnly))
@@ -168,15 +179,10 @@ func (d document) fixedDifference(s settings) string {
 	}
 	for _, m := range s.mounts {
 		if m.source != "" {
-			wantedMounts = append(wantedMounts, fmt.Sprint(m.source, " ", m.target, " ", m.readOnly))
+			wanted = append(wanted, fmt.Sprint(m.source, " ", m.target, " ", m.readOnly))
 		}
 	}
-	switch network := d.Network; {
-	case network.Policy.DefaultEgress != "deny", !slices.Equal(rules, s.rules):
-		return fmt.Sprintf("network rules (%s by default, %s)", network.Policy.DefaultEgress, strings.Join(rules, " "))
-	case network.DNS.RebindProtection == s.privateAnswers, !network.TLS.Enabled, len(network.Ports) > 0:
-		return "network settings"
-	case joinSet(mounts) != joinSet(wantedMounts):
+	if joinSet(mounts) != joinSet(wanted) {
 		return "mounts (" + joinSet(mounts) + ")"
 	}
 	return ""

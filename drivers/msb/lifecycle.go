@@ -12,9 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/moby/sys/atomicwriter"
+	"golang.org/x/sys/unix"
 
 	"acq/drivers"
 	"acq/drivers/instances"
@@ -38,12 +40,18 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 	if err != nil {
 		return ref, err
 	}
+	creating, err := awaitCreate(dir)
+	if err != nil {
+		return ref, err
+	}
+	defer creating.Close()
 	source, err := d.source(ctx, name, config)
 	if err != nil {
 		return ref, err
 	}
 	_, values := secretValues(config)
-	_, err = d.msb.run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
+	_, err = d.msb.holding(creating).run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
+	_ = unix.Flock(int(creating.Fd()), unix.LOCK_UN) // Closing it would do so too.
 	existed := says(err, "already exists")
 	if err = errors.Join(unless("already exists", err), d.dropSnapshot(ctx, name)); err != nil {
 		return ref, err
@@ -60,6 +68,20 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 		return ref, errors.Join(overruled(what), d.Remove(ctx, ref))
 	}
 	return d.supervise(ctx, ref, config)
+}
+
+// awaitCreate takes the lock that is held while msb creates an instance. msb goes on with that when acq is killed.
+func awaitCreate(dir supervisor.Dir) (*os.File, error) {
+	lock, err := os.OpenFile(dir.File("creating"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(createTimeout); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return nil, errors.Join(errors.New("an earlier `msb create` of it has not ended"), lock.Close())
+		}
+	}
+	return lock, nil
 }
 
 func overruled(what string) error {
@@ -142,8 +164,11 @@ func (d *driver) Start(ctx context.Context, ref drivers.Ref, config drivers.Conf
 	}
 	ref.Identity = found.CreatedAt
 	wanted := settingsOf(config)
-	if what := found.Config.fixedDifference(wanted); what != "" && status != drivers.Absent {
-		return ref, fmt.Errorf("%w, or replace the sandbox", overruled(what))
+	if status == drivers.Absent {
+		return ref, fmt.Errorf("msb no longer has %s", ref.Name)
+	}
+	if err := d.checkBeforeBoot(ref, found, wanted); err != nil {
+		return ref, err
 	}
 	variables, values := secretValues(config)
 	if found.Config.changeableDifference(wanted) != "" {
@@ -156,6 +181,39 @@ func (d *driver) Start(ctx context.Context, ref drivers.Ref, config drivers.Conf
 		return ref, err
 	}
 	return d.supervise(ctx, ref, config)
+}
+
+func (d *driver) checkBeforeBoot(ref drivers.Ref, found inspection, wanted settings) error {
+	// Rules cannot change, so they are read back only once. A later acq may spell them in another way.
+	what := found.Config.mountDifference(wanted)
+	if _, err := d.store.Read(ref); errors.Is(err, os.ErrNotExist) {
+		what = found.Config.fixedDifference(wanted)
+	}
+	if what != "" {
+		return fmt.Errorf("%w, or replace the sandbox", overruled(what))
+	}
+	for _, m := range wanted.mounts {
+		if _, err := os.Lstat(m.source); err != nil && m.source != "" && !m.disk {
+			return fmt.Errorf("it cannot boot without %s, which it was made with; make an empty folder there, and try again", m.source)
+		}
+	}
+	return nil
+}
+
+// makePrivate closes msb's folders to other users. They hold the guest's disks, and a log of all that its commands print.
+func (d *driver) makePrivate(name string, mounts []mount) (failures error) {
+	dirs := []string{"sandboxes/" + name}
+	for _, m := range mounts {
+		if m.disk {
+			dirs = append(dirs, "volumes/"+m.source)
+		}
+	}
+	for _, dir := range dirs {
+		if err := os.Chmod(filepath.Join(d.msb.catalog(), dir), 0o700); !errors.Is(err, os.ErrNotExist) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
 }
 
 func removedSecrets(found inspection, wanted settings) (flags []string) {
@@ -181,7 +239,7 @@ func (d *driver) configure(ref drivers.Ref, config drivers.Config) error {
 func (d *driver) supervise(ctx context.Context, ref drivers.Ref, config drivers.Config) (drivers.Ref, error) {
 	dir := d.store.InstanceDir(ref.Name)
 	seed, err := d.authorizedKey(ctx)
-	if err = errors.Join(err, d.configure(ref, config), supervisor.Stop(ctx, dir)); err != nil {
+	if err = errors.Join(err, d.configure(ref, config), d.makePrivate(ref.Name, settingsOf(config).mounts), supervisor.Stop(ctx, dir)); err != nil {
 		return ref, err
 	}
 	message := bootMessage{
@@ -245,6 +303,13 @@ func (d *driver) Stop(ctx context.Context, ref drivers.Ref) error {
 
 // halt ends the supervisor last, so that the git guard outlasts the guest.
 func (d *driver) halt(ctx context.Context, name string, status drivers.Status) error {
+	if status == drivers.Running {
+		// msb gives processes no time to save their work. A guest that does not answer is stopped all the same.
+		if session, err := d.connect(ctx, name); err == nil {
+			_ = session.Quiesce(ctx)
+			session.Close()
+		}
+	}
 	// After its time, 0.6 kills the guest, and 0.7 only fails.
 	if status == drivers.Running && d.msb.do(ctx, "stop", "--timeout", "30", name) != nil {
 		if err := d.msb.do(ctx, "stop", "--force", name); err != nil {
@@ -255,6 +320,11 @@ func (d *driver) halt(ctx context.Context, name string, status drivers.Status) e
 }
 
 func (d *driver) Remove(ctx context.Context, ref drivers.Ref) error {
+	if creating, err := awaitCreate(d.store.InstanceDir(ref.Name)); err == nil {
+		creating.Close()
+	} else if !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
 	_, status, err := d.present(ctx, ref)
 	if err == nil {
 		err = d.halt(ctx, ref.Name, status)

@@ -127,7 +127,7 @@ func rulesOf(network spec.Network, tunnel bool) (rules []string, privateAnswers 
 		"deny@host", "deny@private", "deny@loopback", "deny@link-local", "deny@multicast",
 		"deny@0.0.0.0/8", "deny@192.0.0.0/24", "deny@198.18.0.0/15", "deny@240.0.0.0/4",
 	}
-	return slices.Concat(private, []string{"deny@meta"}, names, notPublic, public), privateAnswers || tunnel
+	return slices.Concat(sortedSet(private), []string{"deny@meta"}, sortedSet(names), notPublic, sortedSet(public)), privateAnswers || tunnel
 }
 
 func (m mount) flags() []string {
@@ -147,7 +147,9 @@ func (m mount) flags() []string {
 }
 
 func (s settings) sizeFlags() []string {
-	return []string{"--cpus", strconv.Itoa(s.cpus), "--memory", fmt.Sprintf("%dM", s.memoryMiB)}
+	// msb raises its maxima by itself and never lowers them, so one impossible size would stay for good.
+	cpus, memory := strconv.Itoa(s.cpus), fmt.Sprintf("%dM", s.memoryMiB)
+	return []string{"--cpus", cpus, "--max-cpus", cpus, "--memory", memory, "--max-memory", memory}
 }
 
 func (s settings) secretFlags(variables []string) (flags []string) {
@@ -168,6 +170,10 @@ func (s settings) createFlags(version Version, dir supervisor.Dir) []string {
 	}
 	if s.privateAnswers {
 		flags = append(flags, "--no-dns-rebind-protection")
+	}
+	// An agent that has once printed its environment sends the placeholder to its model ever after.
+	if !version.atLeast("0.7.0") {
+		flags = append(flags, "--on-secret-violation", "passthrough")
 	}
 	if version.atLeast("0.7.3") {
 		flags = append(flags, "--net-strict=false") // It would block TLS on the ports that are not intercepted.

@@ -84,10 +84,11 @@ func attach(message bootMessage) (*machine, error) {
 		return nil, err
 	}
 	vm := &machine{Session: session, message: message, covers: guest.NewCovers(session)}
-	boot, err := session.Prepare(context.Background(), message.Own)
+	boot, mounts, err := session.Prepare(context.Background(), message.Mounts, message.Own)
 	if err != nil {
 		return nil, err
 	}
+	vm.message.Mounts = mounts
 	if vm.watch, err = shares.NewWatch(message.Settings.Machine.Workspaces); err != nil {
 		return nil, err
 	}

@@ -33,6 +33,7 @@ type tool struct {
 	Env  []string `json:"env"`
 
 	trace func(string)
+	lock  *os.File
 }
 
 var errMissing = errors.New("msb is not installed")
@@ -61,12 +62,23 @@ func (t tool) catalog() string {
 	return filepath.Clean(cmp.Or(drivers.Getenv(t.Env, "MSB_HOME"), filepath.Join(drivers.Getenv(t.Env, "HOME"), ".microsandbox")))
 }
 
+// holding returns the tool with a lock that is held for as long as each call runs, and not by the microVM that it starts.
+func (t tool) holding(lock *os.File) tool {
+	t.lock = lock
+	return t
+}
+
 // command is in a session of its own, so that Ctrl-C does not cut a step off.
 func (t tool) command(ctx context.Context, args ...string) *exec.Cmd {
 	if t.trace != nil {
 		t.trace("debug: msb " + strings.Join(args, " "))
 	}
 	command := exec.CommandContext(ctx, t.Path, args...)
+	if t.lock != nil {
+		command = exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `(exec 3<&-; exec "$0" "$@"); exit $?`, t.Path}, args...)...)
+		command.ExtraFiles = []*os.File{t.lock}
+	}
+	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	command.Env, command.Dir, command.SysProcAttr, command.WaitDelay = t.Env, "/", &syscall.SysProcAttr{Setsid: true}, time.Second
 	return command
 }

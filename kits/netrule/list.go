@@ -1,6 +1,9 @@
 package netrule
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Covers reports whether r allows all that other does.
 func (r Rule) Covers(other Rule) bool {
@@ -13,6 +16,11 @@ func (r Rule) Covers(other Rule) bool {
 	}
 	domain, wildcard := strings.CutPrefix(other.Target(), "*.")
 	return r.MatchesName(domain) && (!wildcard || r[0] == '*')
+}
+
+// OnPort returns the rule for the same target and another port.
+func (r Rule) OnPort(port uint16) Rule {
+	return r[:strings.LastIndex(string(r), ":")+1] + Rule(strconv.Itoa(int(port)))
 }
 
 // Join lists rules for people.

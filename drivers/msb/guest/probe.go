@@ -23,13 +23,22 @@ var (
 	probeScript string
 )
 
-// Prepare gives the guest its agent account, and returns its boot's ID. own are the mounts that start empty.
-func (s *Session) Prepare(ctx context.Context, own []string) (string, error) {
-	output, err := s.script(ctx, fmt.Sprintf("as_agent=%s\nset -- %s\n%s", AsAgent, program.QuoteAll(own), prepareScript), nil)
-	if err == nil && bootID(output) == "" {
+// Prepare gives the guest its agent account, and hands it own, the mounts that start empty.
+// It returns the boot's ID, and the mounts' paths with their links resolved.
+func (s *Session) Prepare(ctx context.Context, mounts, own []string) (boot string, resolved []string, err error) {
+	const resolve = `for dir in %s; do cd -P "$dir" && printf '\n%%s' "$PWD"; done`
+	output, err := s.script(ctx, fmt.Sprintf("as_agent=%s\nset -- %s\n%s\n"+resolve, AsAgent, program.QuoteAll(own), prepareScript, program.QuoteAll(mounts)), nil)
+	lines := strings.SplitN(output, "\n", len(mounts)+1)
+	if err == nil && bootID(lines[0]) == "" {
 		err = errors.New("the guest's kernel gave no boot ID")
 	}
-	return output, err
+	return lines[0], lines[1:], err
+}
+
+// Quiesce ends the guest's processes, with time to save their work.
+func (s *Session) Quiesce(ctx context.Context) error {
+	_, err := s.script(ctx, program.QuoteAll(program.Quiesce()), nil)
+	return err
 }
 
 func bootID(text string) string {
