@@ -172,7 +172,7 @@ func (d *driver) Start(ctx context.Context, ref drivers.Ref, config drivers.Conf
 	}
 	variables, values := secretValues(config)
 	if found.Config.changeableDifference(wanted) != "" {
-		flags := slices.Concat(wanted.sizeFlags(), wanted.secretFlags(variables), removedSecrets(found, wanted))
+		flags := slices.Concat(wanted.sizeFlags(), wanted.secretFlags(d.version, variables), removedSecrets(found, wanted))
 		if _, err := d.msb.run(ctx, callTimeout, values, append([]string{"modify", ref.Name, "--next-start"}, flags...)...); err != nil {
 			return ref, err
 		}
@@ -276,7 +276,7 @@ func (d *driver) Update(ctx context.Context, ref drivers.Ref, config drivers.Con
 	}
 	wanted := settingsOf(config)
 	variables, values := secretValues(config)
-	if flags := append(wanted.secretFlags(variables), removedSecrets(found, wanted)...); len(flags) > 0 {
+	if flags := append(wanted.secretFlags(d.version, variables), removedSecrets(found, wanted)...); len(flags) > 0 {
 		if _, err := d.msb.run(ctx, callTimeout, values, append([]string{"modify", ref.Name}, flags...)...); err != nil {
 			return err
 		}

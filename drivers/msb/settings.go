@@ -152,16 +152,22 @@ func (s settings) sizeFlags() []string {
 	return []string{"--cpus", cpus, "--max-cpus", cpus, "--memory", memory, "--max-memory", memory}
 }
 
-func (s settings) secretFlags(variables []string) (flags []string) {
+// secretFlags lets a placeholder pass to other hosts as it is, which 0.6 is told once for all secrets.
+// An agent that has printed its environment sends the placeholder to its model ever after.
+func (s settings) secretFlags(version Version, variables []string) (flags []string) {
+	var options string
+	if version.atLeast("0.7.0") {
+		options = ":passthrough=*"
+	}
 	for _, variable := range variables {
-		flags = append(flags, "--secret", variable+"@"+s.secrets[variable])
+		flags = append(flags, "--secret", variable+options+"@"+s.secrets[variable])
 	}
 	return flags
 }
 
 // createFlags always turns interception on, since a secret that is added later does not.
 func (s settings) createFlags(version Version, dir supervisor.Dir) []string {
-	flags := slices.Concat(s.sizeFlags(), s.secretFlags(slices.Sorted(maps.Keys(s.secrets))), []string{
+	flags := slices.Concat(s.sizeFlags(), s.secretFlags(version, slices.Sorted(maps.Keys(s.secrets))), []string{
 		"--hostname", s.hostname, "--tls-intercept", "--trust-host-cas",
 		"--net-default-egress", "deny", "--net-rule", strings.Join(s.rules, ","),
 	})
@@ -171,7 +177,6 @@ func (s settings) createFlags(version Version, dir supervisor.Dir) []string {
 	if s.privateAnswers {
 		flags = append(flags, "--no-dns-rebind-protection")
 	}
-	// An agent that has once printed its environment sends the placeholder to its model ever after.
 	if !version.atLeast("0.7.0") {
 		flags = append(flags, "--on-secret-violation", "passthrough")
 	}
