@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -64,7 +65,7 @@ func (d *driver) List(_ context.Context, project string, known map[string]bool) 
 }
 
 func (d *driver) Observe(_ context.Context, queries []drivers.Query) []drivers.Observation {
-	return drivers.ObserveEach(queries, 32, d.observe)
+	return drivers.ObserveEach(queries, 4*runtime.NumCPU(), d.observe)
 }
 
 func (d *driver) observe(query drivers.Query) drivers.Observation {

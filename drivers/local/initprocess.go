@@ -39,7 +39,7 @@ func startInit(account account, socket string, lock *os.File) (*initProcess, err
 	defer theirs.Close()
 	command := &exec.Cmd{
 		Args: []string{initName}, Dir: "/",
-		Env:        []string{"GODEBUG=containermaxprocs=0,updatemaxprocs=0", "GOMAXPROCS=2"},
+		Env:        []string{"GODEBUG=containermaxprocs=0,updatemaxprocs=0", "GOMAXPROCS=1"},
 		ExtraFiles: []*os.File{theirs, listener},
 		SysProcAttr: &syscall.SysProcAttr{
 			Setsid: true,

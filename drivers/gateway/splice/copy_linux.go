@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,7 @@ func Copy(dst, src Conn, limit int64) (moved int64, err error) {
 	if err := cmp.Or(toErr, fromErr); err != nil {
 		return 0, err
 	}
+	var pace pacer
 	for moved < limit {
 		p, held, err := fill(from, int(min(limit-moved, largeSize)))
 		if held == 0 {
@@ -25,9 +27,33 @@ func Copy(dst, src Conn, limit int64) (moved int64, err error) {
 			return moved, err
 		}
 		p.release()
-		moved += int64(held)
+		if moved += int64(held); moved < limit {
+			pace.after(held)
+		}
 	}
 	return moved, nil
+}
+
+// A pacer lets the data of a very fast stream gather. Waking for each small piece costs more than moving it.
+type pacer struct {
+	since time.Time
+	bytes int
+	fast  bool
+}
+
+func (p *pacer) after(moved int) {
+	const (
+		period     = 5 * time.Millisecond
+		fastBytes  = 2 << 20 // In one period: 400 MB/s.
+		smallPiece = 256 << 10
+		pause      = 200 * time.Microsecond
+	)
+	if elapsed := time.Since(p.since); elapsed > period {
+		*p = pacer{since: time.Now(), fast: p.bytes > fastBytes && elapsed < 2*period}
+	}
+	if p.bytes += moved; p.fast && moved < smallPiece {
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(pause))), nil) // Go's timers are too coarse. Waking early is harmless.
+	}
 }
 
 // fill waits for data, and returns a pipe that holds some. At the end of the stream there is no pipe.
