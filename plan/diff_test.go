@@ -100,11 +100,11 @@ func TestDiff(t *testing.T) {
 func TestKeptPathsLeaveOutMounts(t *testing.T) {
 	in := applied()
 	in.Record.Instance.Machine.Volumes = []kits.Volume{{Path: "/home/agent/cache"}}
-	in.Wanted.Machine.Volumes, in.Wanted.Machine.Workspaces = in.Record.Instance.Machine.Volumes, []spec.Workspace{{Path: "/work"}}
+	in.Wanted.Machine.Volumes, in.Wanted.Machine.Workspaces = in.Record.Instance.Machine.Volumes, []spec.Workspace{{Path: "/repo"}}
 	in.Record.Lifecycle.Keep = []string{"/dropped"}
-	in.Wanted.Lifecycle.Keep = []string{"/home/agent", "/work/notes", "/workshop"}
+	in.Wanted.Lifecycle.Keep = []string{"/home/agent", "/repo/notes", "/reports"}
 	step := Diff(in).Steps[0]
-	if got := strings.Join(step.Paths, " ") + " without " + strings.Join(step.Skip, " "); got != "/dropped /home/agent /workshop without /home/agent/cache /work" {
+	if got := strings.Join(step.Paths, " ") + " without " + strings.Join(step.Skip, " "); got != "/dropped /home/agent /reports without /home/agent/cache /repo" {
 		t.Errorf("it saves %s", got)
 	}
 }

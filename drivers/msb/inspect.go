@@ -124,16 +124,14 @@ func (r storedRule) token() string {
 	case kind == "group":
 		target = strings.NewReplacer("metadata", "meta", "_", "-").Replace(target)
 	}
-	token := r.Action + "@" + target
+	parts := []string{r.Action + "@" + target}
 	if len(r.Protocols) > 0 {
-		token += ":" + strings.Join(r.Protocols, ",")
+		parts = append(parts, strings.Join(r.Protocols, ","))
 	}
 	for _, ports := range r.Ports {
-		if token += fmt.Sprint(":", ports.Start); ports.End != ports.Start {
-			token += fmt.Sprint("-", ports.End)
-		}
+		parts = append(parts, strings.TrimSuffix(fmt.Sprint(ports.Start, "-", ports.End), fmt.Sprint("-", ports.Start)))
 	}
-	return token
+	return strings.Join(parts, ":")
 }
 
 // secrets returns each variable's hosts, as they were given on the command line.

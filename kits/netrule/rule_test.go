@@ -7,7 +7,7 @@ import (
 
 var canonical = map[string]Rule{
 	"example.org":         "example.org:443",
-	" Example.ORG.:22 ":   "example.org:22",
+	" Example.ORG.:22 ":   "example.org:22", //nolint:gocritic // The blanks are the test.
 	"*.example.org":       "*.example.org:443",
 	"bücher.example":      "xn--bcher-kva.example:443",
 	"my_host":             "my_host:443",

@@ -31,10 +31,10 @@ func TestGitDirFollowsOnlyARepositoryThatPointsBack(t *testing.T) {
 		"at-worktree/.git":   "gitdir: " + at("main/.git/worktrees/tree"),
 		"at-submodule/.git":  "gitdir: ../main/.git/modules/sub",
 		// A folder that a guest could write, dressed up as one of main's worktrees.
-		"forged/.git":                  "gitdir: ../shared/worktrees/x",
-		"shared/HEAD":                  "ref: refs/heads/main",
-		"shared/worktrees/x/gitdir":    at("forged/.git"),
-		"shared/worktrees/x/commondir": at("main/.git"),
+		"forged/.git":                  "gitdir: ../common/worktrees/x",
+		"common/HEAD":                  "ref: refs/heads/main",
+		"common/worktrees/x/gitdir":    at("forged/.git"),
+		"common/worktrees/x/commondir": at("main/.git"),
 	} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(at(name)), 0o755), os.WriteFile(at(name), []byte(content+"\n"), 0o644)); err != nil {
 			t.Fatal(err)
@@ -42,7 +42,7 @@ func TestGitDirFollowsOnlyARepositoryThatPointsBack(t *testing.T) {
 	}
 	for dir, want := range map[string]string{
 		"tree": at("main/.git"), "main/sub": at("main/.git/modules/sub"),
-		"main": "", "shared": "", "at-repository": "", "at-worktree": "", "at-submodule": "", "forged": "",
+		"main": "", "common": "", "at-repository": "", "at-worktree": "", "at-submodule": "", "forged": "",
 	} {
 		if got := hostpath.GitDir(at(dir)); got != want {
 			t.Errorf("%s: got %q, want %q", dir, got, want)

@@ -162,7 +162,7 @@ func TestErrorsHideCredentialsAndControlCharacters(t *testing.T) {
 }
 
 func TestLinksOutOfTheProjectNeedAGrant(t *testing.T) {
-	f := newFixture(t, inKit("file \"/a\" { source = \"notes/todo.txt\" }\ninstall {\ncommand = [\"x\"]\ntriggers = [\"notes/absent\"]\n}")+
+	f := newFixture(t, inKit("file \"/a\" { source = \"notes/plans.txt\" }\ninstall {\ncommand = [\"x\"]\ntriggers = [\"notes/absent\"]\n}")+
 		inSandbox("kits = [kit.k]\ntier = \"open\"\nworkspace { path = \"notes\" }"))
 	notes := f.path("../home/notes")
 	f.must(os.Symlink(notes, f.path("notes")))
@@ -170,7 +170,7 @@ func TestLinksOutOfTheProjectNeedAGrant(t *testing.T) {
 	for _, grant := range f.only().Grants {
 		got = append(got, string(grant.Kind)+" "+strings.Replace(grant.Subject, notes, "NOTES", 1))
 	}
-	same(t, got, []string{"read NOTES/absent", "read NOTES/todo.txt", "tier open", "workspace NOTES (rw)"})
+	same(t, got, []string{"read NOTES/absent", "read NOTES/plans.txt", "tier open", "workspace NOTES (rw)"})
 }
 
 func TestRequiredVersion(t *testing.T) {

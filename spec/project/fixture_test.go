@@ -37,7 +37,7 @@ func newFixture(t testing.TB, source string) *fixture {
 			"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.org", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.org",
 		},
 	}}
-	f.write("../home/notes/todo.txt", "")
+	f.write("../home/notes/plans.txt", "")
 	f.write(project.FileName, source)
 	return f
 }
