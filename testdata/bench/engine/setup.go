@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"acq/testdata/bench/usage"
 )
 
 const (
@@ -120,32 +122,8 @@ func (b *bench) tofuApply(project string) func() error {
 // idle returns the memory of acq's processes, and the CPU that they use over a period, once they have settled.
 func (b *bench) idle(period time.Duration) (megabytes float64, cpu time.Duration) {
 	time.Sleep(period)
-	_, before := b.usage()
+	_, before := usage.Of(filepath.Join(b.dir, "acq"))
 	time.Sleep(period)
-	megabytes, after := b.usage()
+	megabytes, after := usage.Of(filepath.Join(b.dir, "acq"))
 	return megabytes, after - before
-}
-
-// usage needs root to see a guest's init, which lets no other process of the user's look into it.
-func (b *bench) usage() (megabytes float64, cpu time.Duration) {
-	acq, _ := os.Stat(filepath.Join(b.dir, "acq"))
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
-		if program, err := os.Stat(process + "/exe"); err != nil || !os.SameFile(program, acq) {
-			continue
-		}
-		megabytes += float64(numberAfter(process+"/smaps_rollup", "Pss:")) * 1024 / 1e6
-		threads, _ := filepath.Glob(process + "/task/*/schedstat")
-		for _, thread := range threads {
-			cpu += time.Duration(numberAfter(thread, ""))
-		}
-	}
-	return megabytes, cpu
-}
-
-func numberAfter(file, label string) (number int64) {
-	text, _ := os.ReadFile(file)
-	_, rest, _ := strings.Cut(string(text), label)
-	_, _ = fmt.Sscan(rest, &number) // A process that has ended uses nothing.
-	return number
 }

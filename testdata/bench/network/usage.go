@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
+
+	"acq/testdata/bench/usage"
 )
 
 const (
@@ -29,9 +28,9 @@ func (b *bench) whileHolding(job, port string) (megabytes float64, busy time.Dur
 	}
 	if line, _ := bufio.NewReader(output).ReadString('\n'); line == ready+"\n" {
 		time.Sleep(idleTime)
-		_, before := b.usage()
+		_, before := usage.Of(b.file("acq"))
 		time.Sleep(idleTime)
-		megabytes, busy = b.usage()
+		megabytes, busy = usage.Of(b.file("acq"))
 		busy -= before
 	}
 	input.Close()
@@ -40,30 +39,4 @@ func (b *bench) whileHolding(job, port string) (megabytes float64, busy time.Dur
 		return 0, 0, errors.Join(fmt.Errorf("%s measured nothing", job), err)
 	}
 	return megabytes, busy, nil
-}
-
-// usage sums the memory and CPU time of the supervisor, the guest's init and `acq exec`.
-// It takes proportional sizes, so that the binary's pages, which they share, count once.
-func (b *bench) usage() (megabytes float64, cpu time.Duration) {
-	acq, _ := os.Stat(b.file("acq"))
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
-		if program, err := os.Stat(process + "/exe"); err != nil || !os.SameFile(program, acq) {
-			continue
-		}
-		megabytes += float64(numberAfter(process+"/smaps_rollup", "Pss:")) * 1024 / 1e6
-		threads, _ := filepath.Glob(process + "/task/*/schedstat")
-		for _, thread := range threads {
-			cpu += time.Duration(numberAfter(thread, ""))
-		}
-	}
-	return megabytes, cpu
-}
-
-// numberAfter returns the number that follows a label in a file, or 0 if its process has ended.
-func numberAfter(name, label string) (number int64) {
-	content, _ := os.ReadFile(name)
-	_, rest, _ := strings.Cut(string(content), label)
-	_, _ = fmt.Sscan(rest, &number)
-	return number
 }
