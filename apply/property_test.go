@@ -52,7 +52,7 @@ func edit(t *rapid.T, sandbox *spec.Sandbox, contents kits.Contents) {
 	case "port":
 		sandbox.Machine.Ports = map[bool][]kits.Port{true: {{Name: "web", Guest: 80}}}[on]
 	case "volume":
-		sandbox.Machine.Volumes = append([]kits.Volume{{Path: "/data"}}, map[bool][]kits.Volume{true: {{Path: "/home/agent"}}}[on]...)
+		sandbox.Machine.Volumes = append([]kits.Volume{{Path: "/data"}}, map[bool][]kits.Volume{true: {{Path: "/home/agent/kept"}}}[on]...)
 	case "running":
 		sandbox.Lifecycle.Running = rapid.SampledFrom([]spec.Running{spec.UnlessStopped, spec.Always, spec.Never}).Draw(t, "running")
 	}
@@ -69,7 +69,7 @@ func TestApplyConvergesAndLosesNothing(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFixture(t)
-		sandbox := spec.Sandbox{Machine: spec.Machine{Volumes: []kits.Volume{{Path: "/data"}}}, Lifecycle: spec.Lifecycle{Keep: []string{"/home/agent/notes"}}}
+		sandbox := spec.Sandbox{Machine: spec.Machine{Volumes: []kits.Volume{{Path: "/data"}}}, Lifecycle: spec.Lifecycle{Keep: []string{"/home/agent/kept/notes"}}}
 		f.want(sandbox)
 		f.must(f.apply())
 		notes := 0
@@ -138,8 +138,8 @@ func checkGuest(f *fixture, sandbox spec.Sandbox, notes int) int {
 		}
 	}
 	output, err := f.run(`for f in /home/agent/kit-* /opt/kit-* /run/kit-*; do [ ! -e $f ] || echo "$f=$(stat -c %a $f) $(cat $f)"; done
-		echo services=$(cat /proc/[0-9]*/comm | grep -c sleep); echo >>/data/notes; echo >>~/notes
-		echo volume=$(wc -l </data/notes); echo kept=$(wc -l <~/notes)`)
+		echo services=$(cat /proc/[0-9]*/comm | grep -c sleep); echo >>/data/notes; mkdir -p ~/kept; echo >>~/kept/notes
+		echo volume=$(wc -l </data/notes); echo kept=$(wc -l <~/kept/notes)`)
 	f.must(err)
 	want["services"], want["volume"], want["kept"] = fmt.Sprint(services), fmt.Sprint(notes+1), fmt.Sprint(notes+1)
 	got := map[string]string{}

@@ -70,6 +70,12 @@ func TestDiff(t *testing.T) {
 		"a block that has gone": {
 			func(in *Input) { in.Wanted, in.Record.Lifecycle.Keep = nil, []string{"/notes"} }, "destroy instance/config: save retire remove",
 		},
+		"a block that has gone, with a kept path in a volume": {
+			func(in *Input) {
+				in.Wanted, in.Record.Lifecycle.Keep, in.Record.Instance.Machine.Volumes = nil, []string{"/data/notes"}, []kits.Volume{{Path: "/data"}}
+			},
+			"destroy instance/config: save retire remove",
+		},
 		"unknown, with no block": {
 			func(in *Input) {
 				in.Wanted, in.Seen = nil, drivers.Observation{Status: drivers.Unknown, Reason: "slow"}

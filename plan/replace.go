@@ -127,7 +127,11 @@ func (p *planner) destroy() {
 	}
 	hasData := r.Stores || r.Kept
 	if p.Goal == Converge && p.instance != nil {
-		hasData = p.save(r.Lifecycle.Keep, []spec.Machine{machine}) || hasData
+		// The block may return without the volume in which a kept path now lies.
+		later := spec.Machine{Volumes: slices.DeleteFunc(slices.Clone(machine.Volumes), func(volume kits.Volume) bool {
+			return slices.ContainsFunc(r.Lifecycle.Keep, func(kept string) bool { return kits.Within(kept, volume.Path) })
+		})}
+		hasData = p.save(r.Lifecycle.Keep, []spec.Machine{machine, later}) || hasData
 		p.describeLosses(machine, r.Lifecycle.Keep)
 	}
 	if p.Goal == Converge && hasData {

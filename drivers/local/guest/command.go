@@ -44,7 +44,7 @@ func (s *server) exec(conn wire.Conn, command execRequest) error {
 		fmt.Fprintf(streams.guest[2], "acq: %.1000s\n", err)
 		status <- confine.StartStatus(err)
 	}
-	_ = wire.Send(conn, reply{}, streams.host...) // A caller that has gone is noticed below.
+	_ = wire.Send(conn, reply{}, append([]*os.File{streams.guest[0]}, streams.host...)...) // A caller that has gone is noticed below.
 	streams.started()
 
 	controls := receiveControls(conn)
@@ -52,7 +52,7 @@ func (s *server) exec(conn wire.Conn, command execRequest) error {
 	if command.Session {
 		s.sessions.Add(-1)
 	}
-	_ = wire.Send(conn, exit{result, streams.unread()})
+	_ = wire.Send(conn, exit{result})
 	for range controls { //nolint:revive // The output is the caller's until it hangs up.
 	}
 	streams.discardOutput()

@@ -35,11 +35,15 @@ func (c Client) Exec(ctx context.Context, command drivers.Command) (int, error) 
 	}
 	defer conn.Close()
 	defer wire.CloseAll(files)
-	if len(files) < 2 {
+	if len(files) < 3 {
 		return 0, errors.New("the guest sent no streams")
 	}
-	input := feed(files[0], command.Stdin, command.Terminal == nil)
-	outputs := files[1:]
+	// The first is the command's own end of its input, which shows what it has left unread.
+	input := feed(files[1], files[0], command.Stdin, command.Terminal == nil)
+	if command.Terminal != nil {
+		files[0].Close() // It would keep the terminal's output from ending.
+	}
+	outputs := files[2:]
 	failures := make([]error, len(outputs))
 	var copying sync.WaitGroup
 	for i, destination := range []io.Writer{command.Stdout, command.Stderr}[:min(len(outputs), 2)] {
@@ -51,7 +55,7 @@ func (c Client) Exec(ctx context.Context, command drivers.Command) (int, error) 
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	result, _, err := wire.Receive[exit](conn)
 	ended()
-	input.finish(result.Unread)
+	input.finish()
 	for _, output := range outputs {
 		_ = output.SetReadDeadline(time.Now().Add(lingerTime)) // It fails only if the copy has ended.
 	}

@@ -79,6 +79,4 @@ type control struct {
 // An exit ends an exec.
 type exit struct {
 	Status int `json:"status"`
-	// Unread counts the bytes of standard input that were sent and never read.
-	Unread int `json:"unread,omitempty"`
 }

@@ -17,16 +17,17 @@ import (
 // A feeder copies standard input to a command. As on the host, a command that does not read its input
 // leaves it for the next one, so `while read line; do acq exec …; done` sees every line.
 type feeder struct {
-	pipe   *os.File
-	source io.Reader
+	// pipe is the end that is written, and theirs the one that the command reads.
+	pipe, theirs *os.File
+	source       io.Reader
 
 	mutex sync.Mutex
 	// settle, if set, leaves the source just past what the command read.
-	settle func(unread int)
+	settle func()
 }
 
-func feed(pipe *os.File, source io.Reader, isPipe bool) *feeder {
-	f := &feeder{pipe: pipe, source: source}
+func feed(pipe, theirs *os.File, source io.Reader, isPipe bool) *feeder {
+	f := &feeder{pipe: pipe, theirs: theirs, source: source}
 	kind := fs.ModeIrregular
 	file, isFile := source.(*os.File)
 	if isFile && isPipe {
@@ -58,7 +59,10 @@ func (f *feeder) copyRest() {
 func (f *feeder) copyFile(file *os.File) {
 	start, _ := file.Seek(0, io.SeekCurrent)
 	sent := make(chan int64, 1)
-	f.settle = func(unread int) { _, _ = file.Seek(start+<-sent-int64(unread), io.SeekStart) }
+	f.settle = func() {
+		size := <-sent
+		_, _ = file.Seek(start+size-f.unread(), io.SeekStart)
+	}
 	go func() {
 		size, _ := io.Copy(f.pipe, file)
 		f.pipe.Close()
@@ -86,7 +90,7 @@ func (f *feeder) offerFirstBytes(source *os.File) {
 			offered, _ = unix.Tee(from, int(to), os.Getpagesize(), unix.SPLICE_F_NONBLOCK)
 		}
 	})
-	f.settle = func(unread int) { _, _ = io.CopyN(io.Discard, source, max(offered-int64(unread), 0)) }
+	f.settle = func() { _, _ = io.CopyN(io.Discard, source, max(offered-f.unread(), 0)) }
 	f.mutex.Unlock()
 	err = raw.Write(func(to uintptr) bool {
 		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(to), Events: unix.POLLOUT}}, 0); ready <= 0 {
@@ -99,20 +103,26 @@ func (f *feeder) offerFirstBytes(source *os.File) {
 		f.source = io.MultiReader() // The command has ended.
 		return
 	}
-	f.settleOnce(0)
+	f.settleOnce()
 }
 
-func (f *feeder) settleOnce(unread int) {
+// unread must be asked only once nothing more is being written.
+func (f *feeder) unread() int64 {
+	size, _ := unix.IoctlGetInt(wire.Descriptor(f.theirs), unix.TIOCINQ)
+	return int64(size)
+}
+
+func (f *feeder) settleOnce() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.settle != nil {
-		f.settle(unread)
+		f.settle()
 		f.settle = nil
 	}
 }
 
 // finish is called when the command has ended.
-func (f *feeder) finish(unread int) {
+func (f *feeder) finish() {
 	f.pipe.Close()
-	f.settleOnce(unread)
+	f.settleOnce()
 }

@@ -93,11 +93,6 @@ func (s *streams) started() {
 	}
 }
 
-func (s *streams) unread() int {
-	size, _ := unix.IoctlGetInt(wire.Descriptor(s.guest[0]), unix.TIOCINQ)
-	return size
-}
-
 // discardOutput keeps what a command left running from dying of a broken pipe.
 func (s *streams) discardOutput() {
 	if s.terminal {
