@@ -51,7 +51,7 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 	}
 	_, values := secretValues(config)
 	_, err = d.msb.holding(creating).run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
-	_ = unix.Flock(int(creating.Fd()), unix.LOCK_UN) // Closing it would do so too.
+	_ = unix.Flock(int(creating.Fd()), unix.LOCK_UN) // Now, since the Remove below waits for it.
 	existed := says(err, "already exists")
 	if err = errors.Join(unless("already exists", err), d.dropSnapshot(ctx, name)); err != nil {
 		return ref, err
