@@ -98,6 +98,26 @@ func (e *Engine) driver(name string) (drivers.Driver, error) {
 	return driver, err
 }
 
+// able returns the named driver as T, one of the optional interfaces, if it is that.
+func able[T any](e *Engine, name string) (driver T, is bool, err error) {
+	backend, err := e.backend(name)
+	if err != nil {
+		return driver, false, err
+	}
+	opened, err := backend.Open()
+	driver, is = opened.(T)
+	return driver, is, err
+}
+
+// HasImage reports whether a usable backend holds an image.
+func (e *Engine) HasImage(ctx context.Context, image string) bool {
+	return slices.ContainsFunc(e.Backends, func(backend *Backend) bool {
+		cache, is, _ := able[drivers.ImageCache](e, backend.Name)
+		_, unusable := backend.usable(ctx)
+		return is && unusable == nil && cache.HasImage(ctx, image)
+	})
+}
+
 // usable lists the capabilities of the drivers that work here, or says why none does.
 func (e *Engine) usable(ctx context.Context) (all []drivers.Capabilities, reasons error) {
 	for _, backend := range e.Backends {

@@ -276,6 +276,11 @@ func (j *job) resolve(ctx context.Context, instance *record.Instance, tunnel boo
 		if weaker && j.engine.Forced == "" && declared.Driver != "" {
 			declared.Grants = append(slices.Clone(declared.Grants), spec.Grant{Kind: spec.GrantDriver, Subject: declared.Driver})
 		}
+		for feature, grant := range in.Capabilities.Grants {
+			if slices.Contains(drivers.Features(declared.Machine, tunnel), feature) {
+				declared.Grants = append(slices.Clone(declared.Grants), grant)
+			}
+		}
 		if j.defaultImage = declared.Machine.Image == ""; j.defaultImage {
 			declared.Machine.Image = in.Capabilities.DefaultImage
 			// A newer acq may have a newer default, which is no reason to recreate.

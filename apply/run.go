@@ -105,6 +105,9 @@ func (j *job) run(ctx context.Context) error {
 		j.prefetchGit(ctx)
 	}
 	err := j.protect()
+	if err == nil {
+		err = j.pull(ctx)
+	}
 	// The old instance is disturbed from a step that ends its work until it is replaced, retired or restarted.
 	disturbed, replaced := false, false
 	for _, step := range j.plan.Steps {

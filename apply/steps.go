@@ -89,11 +89,19 @@ func (j *job) owner() drivers.Owner {
 	return drivers.Owner{Project: j.record.Project, Sandbox: j.record.Name, Storage: j.record.Storage}
 }
 
+// machineOf is the wanted machine, with the image that an instance was made from, if it has been made.
+func (j *job) machineOf(instance *record.Instance) spec.Machine {
+	machine := j.input.Wanted.Machine
+	machine.Ports = j.ports
+	if instance.Machine.Image != "" {
+		machine.ImageDigest = instance.Machine.ImageDigest
+	}
+	return machine
+}
+
 func (j *job) config() drivers.Config {
 	wanted := j.input.Wanted
-	machine := wanted.Machine
-	machine.Ports = j.ports
-	return drivers.Config{Owner: j.owner(), Machine: machine, KitFiles: wanted.Setup.FilePaths(), Secrets: j.values, Tunnel: wanted.Tunnel}
+	return drivers.Config{Owner: j.owner(), Machine: j.machineOf(j.target()), KitFiles: wanted.Setup.FilePaths(), Secrets: j.values, Tunnel: wanted.Tunnel}
 }
 
 // recordMachine notes that an instance has been given the wanted machine.
@@ -103,8 +111,7 @@ func (j *job) recordMachine(instance *record.Instance) {
 		delete(instance.Kits[install.Kit].Installs, install.Key)
 	}
 	j.record.Stores = j.record.Stores || plan.Stores(wanted.Machine)
-	instance.Machine, instance.Secrets, instance.Tunnel, instance.Grants = wanted.Machine, wanted.Secrets, wanted.Tunnel, wanted.Grants
-	instance.Machine.Ports = j.ports
+	instance.Machine, instance.Secrets, instance.Tunnel, instance.Grants = j.machineOf(instance), wanted.Secrets, wanted.Tunnel, wanted.Grants
 	if j.input.Goal == plan.Converge {
 		instance.DefaultImage = j.defaultImage
 	}
@@ -159,13 +166,17 @@ func (j *job) create(ctx context.Context, slot **record.Instance, name string, f
 		label := strings.ToLower(strings.ReplaceAll(j.record.Name, "_", "-"))
 		name = fmt.Sprintf("acq-%.40s-%s", label, randomName(8))
 	}
-	instance, config := &record.Instance{}, j.config()
+	instance := &record.Instance{}
 	if from != nil {
-		instance, config.From = from.Clone(), from.Ref
+		instance = from.Clone()
 	}
 	instance.Driver, instance.Ref = j.input.Capabilities.Name, drivers.Ref{Name: name}
 	*slot = instance
 	j.recordMachine(instance)
+	config := j.config()
+	if from != nil {
+		config.From = from.Ref
+	}
 	if !slices.Contains(j.record.Drivers, instance.Driver) {
 		j.record.Drivers = append(j.record.Drivers, instance.Driver)
 	}
@@ -282,4 +293,16 @@ func (j *job) delete(ctx context.Context) error {
 		}
 	}
 	return j.engine.State.Delete(j.record)
+}
+
+// pull gets the image of a new instance before the old one is disturbed.
+func (j *job) pull(ctx context.Context) error {
+	if !j.plan.Has(plan.StepCreate, plan.StepCreateNext) {
+		return nil
+	}
+	puller, is, err := able[drivers.Puller](j.engine, j.input.Capabilities.Name)
+	if !is {
+		return err
+	}
+	return puller.Pull(ctx, j.input.Wanted.Machine.ImageRef(), func(text string) { j.say(Working, text) })
 }

@@ -96,15 +96,10 @@ func (e *Engine) Observe(ctx context.Context, records []*record.Sandbox) []drive
 
 // GatewayDir returns the folder that holds the network log of a sandbox's instance.
 func (e *Engine) GatewayDir(instance *record.Instance) (string, error) {
-	backend, err := e.backend(instance.Driver)
+	gated, keepsLog, err := able[drivers.Gated](e, instance.Driver)
 	if err != nil {
 		return "", err
 	}
-	driver, err := backend.Open()
-	if err != nil {
-		return "", err
-	}
-	gated, keepsLog := driver.(drivers.Gated)
 	if !keepsLog {
 		return "", fmt.Errorf("the %s driver keeps no network log that acq can read", instance.Driver)
 	}

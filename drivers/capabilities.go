@@ -24,12 +24,17 @@ type Capabilities struct {
 	Refuses map[Feature]string
 	// Caveats are notes for the plan of a sandbox that uses the feature.
 	Caveats map[Feature]string
+	// Grants are needed by a sandbox that uses the feature, where the backend's own means stand in for acq's.
+	Grants map[Feature]spec.Grant
 	// Observes lists what the driver can see of a running instance.
 	Observes []Sight
 	// UnmountableCharacters may not stand in the path of a workspace or volume.
 	UnmountableCharacters string
 	// Unkeepable are the guest folders that no `keep` path may overlap.
 	Unkeepable []string
+	// CopiesKept says that [Config.Keep] works between two instances whose images are both, or neither, [HostImage].
+	CopiesKept bool
+	Snapshots  Snapshots
 	Shell      Shell
 }
 

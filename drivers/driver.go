@@ -40,12 +40,6 @@ type Driver interface {
 	Exec(ctx context.Context, ref Ref, command Command) (status int, err error)
 }
 
-// Gated is a [Driver] whose guests reach the network through acq's own gateway.
-type Gated interface {
-	// GatewayDir is the folder that holds an instance's network log.
-	GatewayDir(ref Ref) string
-}
-
 // ErrNotRunning reports that a command was not started, because its instance must be booted first.
 var ErrNotRunning = errors.New("the sandbox is not running")
 
@@ -80,8 +74,14 @@ type Config struct {
 	// Tunnel says that the user accepts answers in 100.64.0.0/10, as corporate tunnels give.
 	Tunnel bool
 	// From, for [Driver.Create], names a stopped instance whose disk the new one starts with.
-	// Only a driver with the effect [Rebuild] is given it.
+	// Only a driver with the effect [Rebuild] is given it without Keep.
 	From Ref
+	// Keep, with From, limits what is taken from that disk to these guest paths, which hold no link but at their end.
+	// Only a driver with [Capabilities.CopiesKept] is given it.
+	Keep []string
+	// Snapshot, for [Driver.Create], is what the instance's disk and the owner's storage, which is new, start as.
+	// The guest never runs without this Config's rules, even for a moment.
+	Snapshot Snapshot
 }
 
 // A Listing is an instance that a backend holds.

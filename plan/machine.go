@@ -53,6 +53,9 @@ func (p *planner) compareMachines() {
 	if len(old.Workspaces) > 0 && len(wanted.Workspaces) > 0 && old.Workdir() != wanted.Workdir() {
 		p.change(Change{Path: "workdir", From: old.Workdir(), To: wanted.Workdir(), Cause: Config})
 	}
+	if old.Image == wanted.Image {
+		p.compareImageDigests(old.ImageDigest, wanted.ImageDigest)
+	}
 	if old.Network.Tier == wanted.Network.Tier {
 		p.compareBaselines(old.Network, wanted.Network)
 	}
@@ -63,6 +66,17 @@ func (p *planner) compareMachines() {
 		})
 	}
 	p.compareSecretValues()
+}
+
+func (p *planner) compareImageDigests(old, wanted string) {
+	switch {
+	case old == wanted, wanted == "":
+	case old != "":
+		p.change(Change{Path: "image", From: fmt.Sprintf("%.19s", old), To: fmt.Sprintf("%.19s", wanted), Cause: Lock, Effect: p.Capabilities.Effect(drivers.FieldImage)})
+	case !p.Replace:
+		// Upgrading acq recreates nothing, and a first pin is most likely of the image that runs.
+		p.plan.Warnings = append(p.plan.Warnings, "it was created before its image was pinned; `acq recreate "+p.Name+"` moves it to the pin")
+	}
 }
 
 func (p *planner) compareBaselines(old, wanted spec.Network) {

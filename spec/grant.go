@@ -22,5 +22,6 @@ const (
 	GrantCIDR         GrantKind = "cidr"          // the rule
 	GrantTier         GrantKind = "tier"          // "open"
 	GrantDriver       GrantKind = "driver"        // a driver with less isolation than a usable one
+	GrantStandIn      GrantKind = "stand_in"      // a backend's own list, in place of a tier's
 	GrantLocalFile    GrantKind = "local_file"    // a digest of sandbox.local.hcl
 )

@@ -2,7 +2,12 @@
 // its sub-packages read sandbox.hcl and the lockfile into them.
 package spec
 
-import "acq/kits"
+import (
+	"cmp"
+	"strings"
+
+	"acq/kits"
+)
 
 // A Sandbox is one sandbox, fully resolved. Lists whose order has no meaning are sorted.
 type Sandbox struct {
@@ -32,10 +37,12 @@ const (
 // Machine is the part of a sandbox that its driver provides.
 type Machine struct {
 	// Image is empty for the driver's default.
-	Image   string    `json:"image,omitempty"`
-	CPUs    int       `json:"cpus,omitempty"`
-	Memory  kits.Size `json:"memory,omitempty"`
-	Network Network   `json:"network"`
+	Image string `json:"image,omitempty"`
+	// ImageDigest is the lockfile's pin of Image, if it has one.
+	ImageDigest string    `json:"image_digest,omitempty"`
+	CPUs        int       `json:"cpus,omitempty"`
+	Memory      kits.Size `json:"memory,omitempty"`
+	Network     Network   `json:"network"`
 	// Workspaces keep their written order; commands start in the first.
 	Workspaces []Workspace `json:"workspaces,omitempty"`
 	// Volumes and Ports include the kits' own. They are sorted by path and by name.
@@ -45,6 +52,14 @@ type Machine struct {
 	Sockets   []Socket      `json:"sockets,omitempty"`
 	SSHAgent  bool          `json:"ssh_agent,omitempty"`
 	Secrets   []Secret      `json:"secrets,omitempty"`
+}
+
+// ImageRef names exactly the image that is to run: Image, with "@" and its pin if it has one.
+func (m Machine) ImageRef() string {
+	if m.ImageDigest == "" || strings.Contains(m.Image, "@") {
+		return m.Image
+	}
+	return m.Image + "@" + m.ImageDigest
 }
 
 // Workdir is the guest folder where commands start.
@@ -65,7 +80,12 @@ type Workspace struct {
 	// GitDir is the repository's common git folder, when Path is a worktree or submodule
 	// whose git folder lies outside it and points back at it. It is shared in the same mode.
 	GitDir string `json:"git_dir,omitempty"`
+	// Clone is, in that mode, the host folder of the sandbox's own clone. It is set once the sandbox has a record.
+	Clone string `json:"clone,omitempty"`
 }
+
+// Source is the host folder that the guest sees at Path.
+func (w Workspace) Source() string { return cmp.Or(w.Clone, w.Path) }
 
 // WorkspaceMode says how a workspace is shared.
 type WorkspaceMode string
@@ -74,6 +94,8 @@ type WorkspaceMode string
 const (
 	ReadWrite WorkspaceMode = "rw"
 	ReadOnly  WorkspaceMode = "ro"
+	// Cloned shows a private clone in the folder's place. It has no Private and no GitDir.
+	Cloned WorkspaceMode = "clone"
 )
 
 // A HostPort shows a port of the host's loopback on the guest's loopback.

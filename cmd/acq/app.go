@@ -17,8 +17,6 @@ import (
 	"acq/cmd/view"
 	"acq/drivers"
 	"acq/drivers/gitguard/gitconfig"
-	"acq/drivers/local"
-	"acq/drivers/msb"
 	"acq/kits/program"
 	"acq/spec/project"
 	"acq/state"
@@ -86,18 +84,11 @@ func (a *app) newEngine() (*apply.Engine, error) {
 	if a.isSet("ACQ_DEBUG") {
 		trace = a.progress.Say
 	}
-	backend := func(name string, open func() (drivers.Driver, error)) *apply.Backend {
-		return &apply.Backend{Name: name, Open: sync.OnceValues(open)}
-	}
 	engine := &apply.Engine{
-		State:   state.Store{Dir: dirs.state},
-		Secrets: secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
-		Backends: []*apply.Backend{backend(msb.Name, func() (drivers.Driver, error) {
-			return msb.New(msb.Options{Dir: filepath.Join(dirs.data, msb.Name), CacheDir: filepath.Join(dirs.cache, msb.Name), Environ: a.environ, Trace: trace})
-		}), backend(local.Name, func() (drivers.Driver, error) {
-			return local.New(local.Options{Dir: filepath.Join(dirs.data, local.Name), Hidden: append(dirs.reserved(), dirs.home), Environ: a.environ})
-		})},
-		Forced: a.backend, Preferred: a.getenv("ACQ_BACKEND"),
+		State:    state.Store{Dir: dirs.state},
+		Secrets:  secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
+		Backends: a.backends(dirs, trace),
+		Forced:   a.backend, Preferred: a.getenv("ACQ_BACKEND"),
 		Git:      a.gitConfigs(),
 		Progress: a.progress.Report, Trace: trace,
 	}
@@ -173,6 +164,7 @@ func (a *app) loadOptions(flags *fileFlags) (*apply.Engine, project.Options, err
 	}
 	dirs, _ := a.folders() // The engine was made from them.
 	options.Dir, options.Home, options.CacheDir, options.Reserved = dir, dirs.home, dirs.cache, dirs.reserved()
+	options.HasImage = engine.HasImage
 	options.LocalPins, err = engine.State.LocalPins(dir)
 	return engine, options, err
 }

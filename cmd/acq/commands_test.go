@@ -27,9 +27,11 @@ import (
 	"acq/kits"
 )
 
+type commandTable = map[string]func(ts *testscript.TestScript, negated bool, args []string)
+
 // scriptCommands are what the scenarios have beside testscript's own.
-func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
-	commands := map[string]func(*testscript.TestScript, bool, []string){}
+func scriptCommands() commandTable {
+	commands := commandTable{}
 	for name, run := range map[string]func(*testscript.TestScript, []string){
 		"exits": exits, "settled": settled, "replace": replace, "eventually": eventually,
 		"capture": capture, "port": port, "serve": serve, "crash": crash, "route": route,

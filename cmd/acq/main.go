@@ -11,16 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"acq/cmd/view"
-	"acq/drivers/local"
-	"acq/drivers/msb"
 	"acq/spec/project"
 )
 
 const version = "0.1.0"
 
 func main() {
-	local.Main()
-	msb.Main()
+	runHelper()
 	os.Exit(run(os.Args[1:]))
 }
 
@@ -104,6 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.initCommand(), a.validateCommand(), a.fmtCommand(), a.lockCommand(),
 			a.planCommand(), a.applyCommand(), a.destroyCommand(), a.trustCommand(), a.importCommand(),
 		}},
+		{"CI:", a.ciCommands()},
 		{"Use:", append([]*cobra.Command{
 			a.execCommand(), a.shellCommand(), a.cpCommand(), a.lsCommand(), a.portsCommand(), a.logsCommand(), a.policyCommand(),
 		}, a.powerCommands()...)},

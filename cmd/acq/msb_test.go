@@ -30,7 +30,7 @@ func TestOnMSB(t *testing.T) {
 	}
 	t.Cleanup(func() { resolver.Close() })
 	go resolve(resolver)
-	runScripts(t, msb.Name, files)
+	runScripts(t, msb.Name, files, scriptCommands())
 }
 
 // resolve is the host's resolver. It gives one of the host's own addresses, of which msb's rules take

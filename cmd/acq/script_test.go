@@ -22,8 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	local.Main()
-	msb.Main()
+	runHelper()
 	testscript.Main(m, map[string]func(){"acq": main})
 }
 
@@ -35,10 +34,10 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	runScripts(t, local.Name, files)
+	runScripts(t, local.Name, files, scriptCommands())
 }
 
-func runScripts(t *testing.T, backend string, files []string) {
+func runScripts(t *testing.T, backend string, files []string, commands commandTable) {
 	top, err := filepath.Abs(repository)
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +45,7 @@ func runScripts(t *testing.T, backend string, files []string) {
 	testscript.Run(t, testscript.Params{
 		Files:               files,
 		RequireExplicitExec: true, RequireUniqueNames: true,
-		Cmds: scriptCommands(),
+		Cmds: commands,
 		Condition: func(name string) (bool, error) {
 			// "[lacks:PROGRAM] skip" never skips in CI.
 			if program, found := strings.CutPrefix(name, "lacks:"); found {
@@ -107,7 +106,7 @@ func removeSandboxes(backend, home string) error {
 	return err
 }
 
-// TestAsAnOrdinaryUser runs the scenarios again without root, which takes another path through the driver.
+// TestAsAnOrdinaryUser runs the tests whose names start with TestScripts again without root, which takes another path through the driver.
 func TestAsAnOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("the other tests run as an ordinary user already")
@@ -128,7 +127,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	again := exec.CommandContext(t.Context(), top+"/acq.test", "-test.run", "^TestScripts$")
+	again := exec.CommandContext(t.Context(), top+"/acq.test", "-test.run", "^TestScripts")
 	again.Dir = top + "/cmd/acq"
 	again.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GOTMPDIR=") })
 	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}

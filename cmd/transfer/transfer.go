@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"acq/drivers/tree"
+	"acq/kits/tree"
 )
 
 // Run runs a command in the guest, and fails unless it exits with 0.

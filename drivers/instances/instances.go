@@ -17,14 +17,15 @@ import (
 
 	"acq/drivers"
 	"acq/drivers/supervisor"
-	"acq/drivers/tree"
+	"acq/kits"
+	"acq/kits/tree"
 	"acq/spec"
 )
 
 const (
 	// file is written before an instance is first used, and removed first.
 	file   = "instance.json"
-	format = 1
+	format = 2
 )
 
 // A Store is a driver's data folder.
@@ -72,6 +73,9 @@ func (s Store) InstanceDir(name string) supervisor.Dir {
 // StorageDir returns the folder that all of a sandbox's instances share.
 func (s Store) StorageDir(storage string) string { return filepath.Join(s.Dir, "storage", storage) }
 
+// SnapshotDir returns the folder of a snapshot.
+func (s Store) SnapshotDir(id string) string { return filepath.Join(s.Dir, "snapshots", id) }
+
 // SetAsideDir outlives the sandbox, since what the git guard moves there may be the user's own.
 func (s Store) SetAsideDir(name string) string { return filepath.Join(s.Dir, "set-aside", name) }
 
@@ -104,22 +108,14 @@ func read(dir supervisor.Dir) (found Instance, err error) {
 }
 
 // List returns a project's instances, leaving out the known names.
-func (s Store) List(project string, known map[string]bool) (listings []drivers.Listing, err error) {
-	entries, err := os.ReadDir(filepath.Join(s.Dir, "instances"))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if known[entry.Name()] {
-			continue
-		}
-		// A damaged instance is for the project that owns it to report.
-		found, err := read(supervisor.Dir(filepath.Join(s.Dir, "instances", entry.Name())))
-		if err == nil && found.Owner.Project == project && !known[found.Name] {
+func (s Store) List(project string, known map[string]bool) (listings []drivers.Listing) {
+	all, _ := s.allBut(known) // A damaged instance is for the project that owns it to report.
+	for _, found := range all {
+		if found.Owner.Project == project {
 			listings = append(listings, drivers.Listing{Ref: found.Ref(), Owner: found.Owner, Machine: found.Machine})
 		}
 	}
-	return listings, nil
+	return listings
 }
 
 // Configure records what the instance is to be, and routes the ssh-agent at socket to it if that is wanted.
@@ -153,4 +149,48 @@ func (s Store) RemoveStorage(storage string) error {
 		return err
 	}
 	return tree.Remove(s.StorageDir(storage))
+}
+
+// RemoveSnapshot deletes what [Store.SnapshotDir] holds.
+func (s Store) RemoveSnapshot(id string) error {
+	if err := checkName(id); err != nil {
+		return err
+	}
+	return tree.Remove(s.SnapshotDir(id))
+}
+
+// Size adds up the store's folders for holdings.
+func (s Store) Size(holdings drivers.Holdings) (total kits.Size) {
+	for _, held := range []struct{ name, dir string }{
+		{holdings.Instance, string(s.InstanceDir(holdings.Instance))},
+		{holdings.Storage, s.StorageDir(holdings.Storage)},
+		{holdings.Snapshot, s.SnapshotDir(holdings.Snapshot)},
+	} {
+		if held.name != "" {
+			total += tree.Size(held.dir)
+		}
+	}
+	return total
+}
+
+// All returns every instance. One that cannot be read is reported beside the rest.
+func (s Store) All() (all []Instance, failures error) { return s.allBut(nil) }
+
+func (s Store) allBut(known map[string]bool) (all []Instance, failures error) {
+	entries, err := os.ReadDir(filepath.Join(s.Dir, "instances"))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if known[entry.Name()] {
+			continue
+		}
+		switch found, err := read(supervisor.Dir(filepath.Join(s.Dir, "instances", entry.Name()))); {
+		case err == nil && !known[found.Name]:
+			all = append(all, found)
+		case err != nil && !errors.Is(err, os.ErrNotExist):
+			failures = errors.Join(failures, err)
+		}
+	}
+	return all, failures
 }

@@ -14,10 +14,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/instances"
 	"acq/drivers/local/guest"
-	"acq/drivers/local/rootfs"
 	"acq/drivers/supervisor"
-	"acq/kits"
-	"acq/spec"
 )
 
 type driver struct {
@@ -31,37 +28,8 @@ func New(options Options) (drivers.Driver, error) {
 	return &driver{options, instances.Store{Dir: options.Dir}, drivers.Getenv(options.Environ, "SSH_AUTH_SOCK")}, nil
 }
 
-func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
-	capabilities := drivers.Capabilities{
-		Name:      Name,
-		Isolation: spec.SharedKernel,
-		Effects: map[drivers.Field]drivers.Effect{
-			drivers.FieldCPUs: drivers.Live, drivers.FieldMemory: drivers.Live,
-			drivers.FieldTier: drivers.Live, drivers.FieldAllow: drivers.Live,
-			drivers.FieldPort: drivers.Live, drivers.FieldHostPort: drivers.Live,
-			drivers.FieldSocket: drivers.Live, drivers.FieldSSHAgent: drivers.Live,
-			drivers.FieldSecret: drivers.Live, drivers.FieldSecretPort: drivers.Live, drivers.FieldSecretValue: drivers.Live,
-			drivers.FieldWorkspace: drivers.Restart, drivers.FieldVolume: drivers.Restart,
-		},
-		DefaultImage: drivers.HostImage,
-		Refuses:      map[drivers.Feature]string{drivers.FeatureOCIImage: `it runs only image = "host"`},
-		Caveats: map[drivers.Feature]string{
-			drivers.FeatureCPUs:       "cpus is not enforced by the local driver",
-			drivers.FeatureMemory:     "memory is not enforced by the local driver",
-			drivers.FeatureVolumeSize: "a volume's size is not enforced by the local driver",
-		},
-		Observes:   []drivers.Sight{drivers.SeesGuest, drivers.SeesMounts, drivers.SeesForwards, drivers.SeesConnections},
-		Unkeepable: rootfs.HostFolders(),
-		Shell:      drivers.Shell{User: kits.Agent, RunAs: map[kits.User][]string{kits.Root: {rootfs.Sudo, "--"}}},
-	}
-	if !supervisor.AgentAnswers(d.agentSocket) {
-		capabilities.Caveats[drivers.FeatureSSHAgent] = supervisor.NoAgent
-	}
-	return capabilities, namespacesAreOff()
-}
-
 func (d *driver) List(_ context.Context, project string, known map[string]bool) ([]drivers.Listing, error) {
-	return d.store.List(project, known)
+	return d.store.List(project, known), nil
 }
 
 func (d *driver) Observe(_ context.Context, queries []drivers.Query) []drivers.Observation {
@@ -86,6 +54,9 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 	if errors.Is(err, os.ErrNotExist) {
 		found.Identity = rand.Text()
 		err = d.store.Remove(name) // What a create or a removal that was cut off has left.
+		if err == nil {
+			err = d.fillDisk(found.Dir, config)
+		}
 	}
 	if err != nil {
 		return drivers.Ref{}, err

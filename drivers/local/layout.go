@@ -58,7 +58,7 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 	}
 	var mounts []rootfs.Mount
 	for _, folder := range shares.Folders(config.Machine.Workspaces) {
-		mounts = append(mounts, rootfs.Mount{Source: folder.Path, Target: folder.Path, ReadOnly: folder.ReadOnly})
+		mounts = append(mounts, rootfs.Mount{Source: folder.Source, Target: folder.Path, ReadOnly: folder.ReadOnly})
 	}
 	m.Covers = pins(mounts)
 	own := func(folder string) string {

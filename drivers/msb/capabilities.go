@@ -69,7 +69,8 @@ func (v Version) Capabilities() drivers.Capabilities {
 			drivers.FeatureTunnel:       "for the corporate tunnel, " + lifted,
 			drivers.FeatureVolumeSize:   "on msb a volume keeps the size that it was made with",
 		},
-		Shell: drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {guest.AsAgent}}},
+		Snapshots: drivers.Snapshots{Refused: "the msb driver takes none"},
+		Shell:     drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {guest.AsAgent}}},
 	}
 	for _, field := range []drivers.Field{drivers.FieldTier, drivers.FieldAllow, drivers.FieldWorkspace, drivers.FieldVolume, drivers.FieldSecretPort} {
 		if v.atLeast("0.7.0") {

@@ -68,9 +68,9 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 }
 
 func (d *driver) List(ctx context.Context, project string, known map[string]bool) ([]drivers.Listing, error) {
-	candidates, err := d.store.List(project, known)
 	var present []drivers.Listing
-	for _, listing := range candidates {
+	var err error
+	for _, listing := range d.store.List(project, known) {
 		_, status, inspectErr := d.inspect(ctx, listing.Ref)
 		if err = errors.Join(err, inspectErr); status.Present() {
 			present = append(present, listing)

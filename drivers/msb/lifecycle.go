@@ -90,7 +90,7 @@ func overruled(what string) error {
 
 // source returns the flags that say what a new instance's disk is made from.
 func (d *driver) source(ctx context.Context, name string, config drivers.Config) ([]string, error) {
-	image := config.Machine.Image
+	image := config.Machine.ImageRef()
 	if config.From.Name == "" {
 		// msb would take a path as a host folder to run in.
 		if first := []rune(image + " ")[0]; !unicode.IsLetter(first) && !unicode.IsDigit(first) {

@@ -63,7 +63,7 @@ func settingsOf(config drivers.Config) settings {
 	}
 	s.rules, s.privateAnswers = rulesOf(m.Network, config.Tunnel)
 	for _, folder := range shares.Folders(m.Workspaces) {
-		s.mounts = append(s.mounts, mount{source: folder.Path, target: folder.Path, readOnly: folder.ReadOnly})
+		s.mounts = append(s.mounts, mount{source: folder.Source, target: folder.Path, readOnly: folder.ReadOnly})
 	}
 	disk := func(key, target string, size kits.Size) mount {
 		return mount{source: "acq-" + config.Owner.Storage + "-" + key, target: target, disk: true, size: max(cmp.Or(size, defaultVolume), smallestVolume)}

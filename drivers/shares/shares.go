@@ -18,23 +18,23 @@ import (
 	"acq/spec"
 )
 
-// A Folder of the host's appears in the guest at the same path.
+// A Folder of the host's, Source, appears in the guest at Path. The two differ only for a clone.
 type Folder struct {
-	Path     string
-	ReadOnly bool
+	Source, Path string
+	ReadOnly     bool
 }
 
 // Folders lists each workspace, and each git folder that none of them already holds.
 func Folders(workspaces []spec.Workspace) (folders []Folder) {
 	for _, workspace := range workspaces {
-		folders = append(folders, Folder{workspace.Path, workspace.Mode == spec.ReadOnly})
+		folders = append(folders, Folder{workspace.Source(), workspace.Path, workspace.Mode == spec.ReadOnly})
 	}
 	for _, workspace := range workspaces {
-		if workspace.GitDir == "" || slices.ContainsFunc(folders, func(f Folder) bool { return kits.Within(workspace.GitDir, f.Path) }) {
+		if workspace.GitDir == "" || slices.ContainsFunc(folders, func(f Folder) bool { return kits.Within(workspace.GitDir, f.Source) }) {
 			continue
 		}
 		written := slices.ContainsFunc(workspaces, func(w spec.Workspace) bool { return w.GitDir == workspace.GitDir && w.Mode != spec.ReadOnly })
-		folders = append(folders, Folder{workspace.GitDir, !written})
+		folders = append(folders, Folder{workspace.GitDir, workspace.GitDir, !written})
 	}
 	return folders
 }

@@ -26,9 +26,11 @@ type Watch struct {
 
 // NewWatch notes which folders the workspaces are now.
 func NewWatch(workspaces []spec.Workspace) (*Watch, error) {
-	w := &Watch{workspaces: workspaces, folders: Folders(workspaces)}
+	// The host's git never runs in a clone, so that needs no guard.
+	shared := slices.DeleteFunc(slices.Clone(workspaces), func(w spec.Workspace) bool { return w.Mode == spec.Cloned })
+	w := &Watch{workspaces: shared, folders: Folders(workspaces)}
 	for _, folder := range w.folders {
-		info, err := os.Lstat(folder.Path)
+		info, err := os.Lstat(folder.Source)
 		if err != nil {
 			return nil, fmt.Errorf("the workspace %s: %w", folder.Path, errors.Unwrap(err))
 		}
@@ -68,7 +70,7 @@ func (w *Watch) Guard(dir supervisor.Dir, settings GuardSettings, mount func([]g
 // Lost lists the workspaces that the host has replaced, and a guard that does not hold.
 func (w *Watch) Lost() (lost []drivers.Loss) {
 	for i, folder := range w.folders {
-		if now, err := os.Lstat(folder.Path); err != nil || !os.SameFile(now, w.mounted[i]) {
+		if now, err := os.Lstat(folder.Source); err != nil || !os.SameFile(now, w.mounted[i]) {
 			lost = append(lost, drivers.Loss{Path: "workspace", Detail: folder.Path + " is no longer the folder that was mounted", Cure: drivers.Restart})
 		}
 	}

@@ -80,7 +80,6 @@ func TestOneErrorForEachMistake(t *testing.T) {
 		{inSandbox(`volume "cache" {}`), "not an absolute path"},
 		{inSandbox("volume \"/a\" {}\nvolume \"/a/\" {}"), "Duplicate path"},
 		{inSandbox("lifecycle {}\nlifecycle {}"), "Duplicate block"},
-		{inSandbox(`workspace { mode = "clone" }`), `does not support mode = "clone"`},
 		{inSandbox(`workspace { path = "absent" }`), "does not exist"},
 		{inSandbox(`workspace { path = "sandbox.hcl" }`), "not a folder"},
 		{inSandbox(`workspace { path = "~" }`), "acq's own folder"},

@@ -39,14 +39,16 @@ func (l *loader) workspaces(i instance) []spec.Workspace {
 			all = append(all, workspace)
 		}
 	}
+	for at := range all {
+		if all[at].Mode == spec.Cloned {
+			all[at].Private, all[at].GitDir = nil, "" // All of a clone is private.
+		}
+	}
 	return all
 }
 
 func readSharing(scope expr.Scope, block *blocks.Block, workspace *spec.Workspace) {
-	mode := scope.Get(block, "mode")
-	if mode.Raw.RawEquals(cty.StringVal("clone")) {
-		mode.Errorf(`This version of acq does not support mode = "clone". Use "rw" or "ro".`)
-	} else if text, ok := mode.OneOf(string(spec.ReadWrite), string(spec.ReadOnly)); ok {
+	if text, ok := scope.Get(block, "mode").OneOf(string(spec.ReadWrite), string(spec.ReadOnly), string(spec.Cloned)); ok {
 		workspace.Mode = spec.WorkspaceMode(text)
 	}
 	private := sortedSet(append(workspace.Private, expr.ParseEach(scope.List(block, "private"), parsePrivate)...))

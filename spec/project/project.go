@@ -50,6 +50,8 @@ type Options struct {
 	IgnoreLocal bool
 	// LocalPins is [Project.LocalPins] from an earlier load.
 	LocalPins []byte
+	// HasImage, unless it is nil, reports whether a backend's cache holds an image.
+	HasImage func(ctx context.Context, image string) bool
 	// Progress, unless it is nil, is called before a fetch.
 	Progress func(string)
 }

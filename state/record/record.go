@@ -11,8 +11,8 @@ import (
 	"acq/spec"
 )
 
-// Format is the version of a stored [Sandbox].
-const Format = 1
+// Format is the version of a stored [Sandbox]. Each version so far has only added keys.
+const Format = 2
 
 // Origin says what declared a sandbox.
 type Origin string

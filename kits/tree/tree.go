@@ -1,10 +1,13 @@
-// Package tree walks and removes folders that a guest can write, whose names need not be UTF-8 as [io/fs] demands.
+// Package tree walks, copies and removes folders that a guest can write, whose names need not be UTF-8 as [io/fs] demands.
 package tree
 
 import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+
+	"acq/kits"
 )
 
 // Walk visits all that lies below root, each folder before its content. It follows no link.
@@ -46,4 +49,19 @@ func Remove(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+// Size adds up the disk that files and folders take. What cannot be read counts as nothing.
+func Size(paths ...string) (total kits.Size) {
+	for _, top := range paths {
+		_ = filepath.WalkDir(top, func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil {
+				if info, err := entry.Info(); err == nil {
+					total += kits.Size(sizeOnDisk(info))
+				}
+			}
+			return nil
+		})
+	}
+	return total
 }

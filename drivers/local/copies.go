@@ -1,0 +1,79 @@
+//go:build linux
+
+package local
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"acq/drivers"
+	"acq/drivers/supervisor"
+	"acq/kits"
+	"acq/kits/tree"
+)
+
+// diskParts are the folders of a disk that hold a guest's writes. The rest is an overlay's scratch space.
+var diskParts = []string{"root", "upper"}
+
+func (d *driver) Snapshot(_ context.Context, ref drivers.Ref, snapshot drivers.Snapshot) error {
+	found, err := d.store.Read(ref)
+	if err == nil {
+		err = d.store.RemoveSnapshot(snapshot.ID)
+	}
+	if err != nil {
+		return err
+	}
+	dir := d.store.SnapshotDir(snapshot.ID)
+	if err := copyDisk(found.Dir.File("disk"), filepath.Join(dir, "disk"), diskParts); err != nil {
+		return err
+	}
+	return copyIfThere(d.store.StorageDir(found.Owner.Storage), filepath.Join(dir, "storage"))
+}
+
+func (d *driver) RemoveSnapshot(_ context.Context, id string) error {
+	return d.store.RemoveSnapshot(id)
+}
+
+func (d *driver) Size(_ context.Context, holdings drivers.Holdings) kits.Size {
+	return d.store.Size(holdings)
+}
+
+// fillDisk gives a new instance what it is to start with.
+func (d *driver) fillDisk(dir supervisor.Dir, config drivers.Config) error {
+	if id := config.Snapshot.ID; id != "" {
+		snapshot := d.store.SnapshotDir(id)
+		if err := errors.Join(d.store.RemoveStorage(config.Owner.Storage), copyDisk(filepath.Join(snapshot, "disk"), dir.File("disk"), diskParts)); err != nil {
+			return err
+		}
+		return copyIfThere(filepath.Join(snapshot, "storage"), d.store.StorageDir(config.Owner.Storage))
+	}
+	if len(config.Keep) == 0 {
+		return nil
+	}
+	old, err := d.store.Read(config.From)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, path := range config.Keep {
+		names = append(names, "root/"+strings.TrimPrefix(path, "/"))
+	}
+	return copyDisk(old.Dir.File("disk"), dir.File("disk"), names)
+}
+
+func copyDisk(from, to string, names []string) error {
+	if err := errors.Join(os.MkdirAll(to, 0o700), os.Chmod(to, 0o755)); err != nil {
+		return err
+	}
+	return tree.CopyNames(from, to, names)
+}
+
+func copyIfThere(from, to string) error {
+	if _, err := os.Lstat(from); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return tree.Copy(from, to)
+}

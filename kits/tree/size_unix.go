@@ -1,0 +1,10 @@
+//go:build linux || darwin
+
+package tree
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func sizeOnDisk(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
