@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -18,9 +19,11 @@ import (
 // TestOnMSB needs the host of testdata/msb/host.sh. It runs msb's own scenarios, and those that hold for any driver.
 func TestOnMSB(t *testing.T) {
 	files, err := filepath.Glob(repository + "/testdata/msb/script/*.txtar")
-	if err != nil {
+	kept, keptErr := filepath.Glob(repository + "/testdata/script/kept-*.txtar")
+	if err = errors.Join(err, keptErr); err != nil {
 		t.Fatal(err)
 	}
+	files = append(files, kept...)
 	for _, name := range []string{"demo", "exec", "copy", "kits", "services", "recreate", "git-checkout", "git-host-changes"} {
 		files = append(files, repository+"/testdata/script/"+name+".txtar")
 	}
