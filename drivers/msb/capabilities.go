@@ -7,13 +7,10 @@ import (
 	"golang.org/x/mod/semver"
 
 	"acq/drivers"
-	"acq/drivers/msb/guest"
+	"acq/drivers/inguest"
 	"acq/kits"
 	"acq/spec"
 )
-
-// defaultImage has the agent account, sudo, git, curl, socat and Node.
-const defaultImage = "ghcr.io/gsa-tts/agentic-coding-patterns/devenv-shell@sha256:0b5f4cc95c8fa7dd7f3ffd02b56e63d0caf9b151421ff6ea3cb34b2139e3966c"
 
 // A Version of msb, as "0.6.18".
 type Version string
@@ -50,7 +47,7 @@ func (v Version) check() error {
 func (v Version) Capabilities() drivers.Capabilities {
 	const lifted = "msb lifts its guard against private addresses for every allowed name"
 	c := drivers.Capabilities{
-		Name: Name, Isolation: spec.VM, DefaultImage: defaultImage, UnmountableCharacters: ":,;",
+		Name: Name, Isolation: spec.VM, DefaultImage: inguest.DefaultImage, UnmountableCharacters: ":,;",
 		Effects: map[drivers.Field]drivers.Effect{
 			drivers.FieldPort: drivers.Live, drivers.FieldHostPort: drivers.Live, drivers.FieldSocket: drivers.Live,
 			drivers.FieldSSHAgent: drivers.Live, drivers.FieldSecretValue: drivers.Live,
@@ -70,7 +67,7 @@ func (v Version) Capabilities() drivers.Capabilities {
 			drivers.FeatureVolumeSize:   "on msb a volume keeps the size that it was made with",
 		},
 		Snapshots: drivers.Snapshots{Refused: "the msb driver takes none"},
-		Shell:     drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {guest.AsAgent}}},
+		Shell:     drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {inguest.AsAgent}}},
 	}
 	for _, field := range []drivers.Field{drivers.FieldTier, drivers.FieldAllow, drivers.FieldWorkspace, drivers.FieldVolume, drivers.FieldSecretPort} {
 		if v.atLeast("0.7.0") {

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"acq/drivers"
+	"acq/drivers/inguest"
 	"acq/drivers/msb/guest"
 	"acq/drivers/shares"
 	"acq/drivers/supervisor"
@@ -72,7 +73,7 @@ type machine struct {
 	*guest.Session
 	message bootMessage
 	watch   *shares.Watch
-	covers  *guest.Covers
+	covers  *inguest.Covers
 
 	mutex   sync.Mutex
 	bridges [guest.Routes]*bridge
@@ -83,7 +84,7 @@ func attach(message bootMessage) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	vm := &machine{Session: session, message: message, covers: guest.NewCovers(session)}
+	vm := &machine{Session: session, message: message, covers: inguest.NewCovers(session.Shell)}
 	boot, mounts, err := session.Prepare(context.Background(), message.Mounts, message.Own)
 	if err != nil {
 		return nil, err
@@ -100,18 +101,7 @@ func attach(message bootMessage) (*machine, error) {
 }
 
 func (m *machine) Inspect(probe drivers.Probe, addresses []string) (supervisor.Inspection, error) {
-	// The guard comes first, since it may mount again what the host has replaced.
-	lost := m.watch.Lost()
-	answer, err := m.Probe(context.Background(), probe, slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return !filepath.IsAbs(a) }))
-	found := supervisor.Inspection{Report: answer.GuestReport, Lost: lost, Gone: answer.GoneSockets}
-	for _, path := range m.message.Mounts {
-		if !answer.Mounts[path] {
-			found.Lost = append(found.Lost, shares.LostMount(path, drivers.Restart))
-		}
-	}
-	for _, path := range m.covers.Missing(answer.Mounts) {
-		found.Lost = append(found.Lost, shares.LostMount(path, drivers.Live))
-	}
+	found, err := m.covers.Inspect(m.watch, m.message.Mounts, probe, addresses)
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	for _, b := range m.bridges {

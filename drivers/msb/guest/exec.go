@@ -10,18 +10,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"strconv"
 
 	"golang.org/x/crypto/ssh"
 
 	"acq/drivers"
+	"acq/drivers/inguest"
 	"acq/kits"
 	"acq/kits/program"
 )
-
-// maxScript is about what Linux passes in one variable.
-const maxScript = 127 << 10
 
 // msb reports 0 for a process that a signal has ended. So a shell waits for the command and reports for it,
 // with success and SIGKILL swapped: if that shell is killed too, the result is still true.
@@ -35,23 +32,17 @@ ulimit -n 65536
 for folder in %s; do mount -o remount "$folder"; done
 %s
 ( exec 2>&%d 9>&-
-export PATH=/home/agent/.local/bin:$PATH SHELL=/bin/sh
-[ ! -x /bin/bash ] || SHELL=/bin/bash
-cd %s || exit 127
-%s
-exec %s )
+%s )
 status=$?
 %s
 case $status in 0) exit 137 ;; 137) exit 0 ;; esac
 exit $status`
 
 func wrap(boot, id string, shared []string, command drivers.Command) string {
-	env := map[string]string{"HOME": command.User.Home(), "USER": string(command.User), "LOGNAME": string(command.User), "LANG": "C.UTF-8"}
-	maps.Copy(env, command.Env)
-	argv, before, after, stderr := command.Argv, "", "", 9
+	before, after, stderr := "", "", 9
 	if command.User == kits.Agent {
 		// Its streams must be its own, or it could not open /dev/stdout.
-		argv, before = append([]string{AsAgent}, argv...), "chown 1000 /proc/$$/fd/0 /proc/$$/fd/1 /proc/$$/fd/9"
+		before = "chown 1000 /proc/$$/fd/0 /proc/$$/fd/1 /proc/$$/fd/9"
 	}
 	if command.Merged {
 		stderr = 1
@@ -59,11 +50,7 @@ func wrap(boot, id string, shared []string, command drivers.Command) string {
 	if command.Terminal != nil {
 		after = fmt.Sprintf(`printf '\036%s%%03d' $status`, id)
 	}
-	dir := program.Quote(command.Dir)
-	if command.Dir == "" {
-		dir = command.User.Home() + " 2>/dev/null || cd /"
-	}
-	return fmt.Sprintf(wrapper, program.Quote(boot), program.QuoteAll(shared), before, stderr, dir, program.Exports(env), program.QuoteAll(argv), after)
+	return fmt.Sprintf(wrapper, program.Quote(boot), program.QuoteAll(shared), before, stderr, inguest.Launch(command), after)
 }
 
 var errCutOff = errors.New("the connection to the sandbox ended before the command did")
@@ -105,8 +92,8 @@ type result struct {
 }
 
 func start(channel *ssh.Session, script, id string, command drivers.Command, results chan<- result) error {
-	if len(script) > maxScript {
-		return fmt.Errorf("on msb a command and its environment may be at most %s", kits.Size(maxScript))
+	if len(script) > inguest.MaxScript {
+		return fmt.Errorf("on msb a command and its environment may be at most %s", kits.Size(inguest.MaxScript))
 	}
 	stdin, err := channel.StdinPipe()
 	stdout := cmp.Or[io.Writer](command.Stdout, io.Discard)

@@ -1,9 +1,6 @@
 // Package guest works inside a microVM, over msb's SSH server. It needs only a POSIX shell and the usual tools there.
 package guest
 
-// AsAgent is the guest's script with which root runs a command as the agent.
-const AsAgent = "/var/lib/acq/as-agent"
-
 // Routes is how many ways an instance has from the guest to sockets on the host.
 const Routes = 16
 

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"acq/drivers"
+	"acq/drivers/inguest"
 	"acq/drivers/supervisor/wire"
 )
 
@@ -30,6 +31,7 @@ const (
 
 // A Session is one connection to a guest, as root. It is safe for concurrent use.
 type Session struct {
+	inguest.Shell
 	client *ssh.Client
 	ended
 }
@@ -78,7 +80,8 @@ func Connect(server *exec.Cmd, key ssh.Signer) (*Session, error) {
 		end()
 		return nil, errors.New(cmp.Or(strings.TrimSpace(messages.String()), err.Error()))
 	}
-	s := &Session{ssh.NewClient(transport, channels, requests), make(ended)}
+	s := &Session{client: ssh.NewClient(transport, channels, requests), ended: make(ended)}
+	s.Shell = s.script
 	go func() {
 		_ = s.client.Wait() // However it ended, the session is over.
 		close(s.ended)

@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package guest
+package inguest
 
 import (
 	"context"
@@ -25,9 +25,9 @@ var (
 
 // Prepare gives the guest its agent account, and hands it own, the mounts that start empty.
 // It returns the boot's ID, and the mounts' paths with their links resolved.
-func (s *Session) Prepare(ctx context.Context, mounts, own []string) (boot string, resolved []string, err error) {
+func (s Shell) Prepare(ctx context.Context, mounts, own []string) (boot string, resolved []string, err error) {
 	const resolve = `for dir in %s; do cd -P "$dir" && printf '\n%%s' "$PWD"; done`
-	output, err := s.script(ctx, fmt.Sprintf("as_agent=%s\nset -- %s\n%s\n"+resolve, AsAgent, program.QuoteAll(own), prepareScript, program.QuoteAll(mounts)), nil)
+	output, err := s(ctx, fmt.Sprintf("as_agent=%s\nset -- %s\n%s\n"+resolve, AsAgent, program.QuoteAll(own), prepareScript, program.QuoteAll(mounts)), nil)
 	lines := strings.SplitN(output, "\n", len(mounts)+1)
 	if err == nil && bootID(lines[0]) == "" {
 		err = errors.New("the guest's kernel gave no boot ID")
@@ -36,8 +36,8 @@ func (s *Session) Prepare(ctx context.Context, mounts, own []string) (boot strin
 }
 
 // Quiesce ends the guest's processes, with time to save their work.
-func (s *Session) Quiesce(ctx context.Context) error {
-	_, err := s.script(ctx, program.QuoteAll(program.Quiesce()), nil)
+func (s Shell) Quiesce(ctx context.Context) error {
+	_, err := s(ctx, program.QuoteAll(program.Quiesce()), nil)
 	return err
 }
 
@@ -57,14 +57,14 @@ type Answer struct {
 }
 
 // Probe looks inside the guest, in one command.
-func (s *Session) Probe(ctx context.Context, probe drivers.Probe, sockets []string) (Answer, error) {
+func (s Shell) Probe(ctx context.Context, probe drivers.Probe, sockets []string) (Answer, error) {
 	var questions strings.Builder
 	for kind, names := range map[string][]string{"file": probe.Files, "service": probe.Services, "socket": sockets} {
 		for _, name := range names {
 			fmt.Fprintln(&questions, kind, name)
 		}
 	}
-	output, err := s.script(ctx, "services="+program.ServiceDir+"\n"+probeScript, strings.NewReader(questions.String()))
+	output, err := s(ctx, "services="+program.ServiceDir+"\n"+probeScript, strings.NewReader(questions.String()))
 	return parseAnswer(output, probe, sockets), err
 }
 

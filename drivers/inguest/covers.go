@@ -1,6 +1,6 @@
 //go:build linux || darwin
 
-package guest
+package inguest
 
 import (
 	"cmp"
@@ -8,17 +8,21 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"acq/drivers"
 	"acq/drivers/gitguard"
+	"acq/drivers/shares"
+	"acq/drivers/supervisor"
 	"acq/kits/program"
 )
 
 // Covers are the git guard's mounts in one guest.
 type Covers struct {
-	session *Session
+	shell Shell
 
 	mutex   sync.Mutex
 	mounted map[string]cover
@@ -31,8 +35,8 @@ type cover struct {
 }
 
 // NewCovers starts with none.
-func NewCovers(session *Session) *Covers {
-	return &Covers{session: session, mounted: map[string]cover{}}
+func NewCovers(shell Shell) *Covers {
+	return &Covers{shell: shell, mounted: map[string]cover{}}
 }
 
 // The guest notices a file that the host has replaced only when its cache expires, and then drops the mount on it.
@@ -79,15 +83,15 @@ func (c *Covers) mount(covers []gitguard.Cover, all bool) error {
 		return nil
 	}
 	// On standard input, since there can be more than a command line holds.
-	_, err := c.session.script(context.Background(), "/bin/sh || exit", strings.NewReader(coverFunctions+script.String()))
+	_, err := c.shell(context.Background(), "/bin/sh || exit", strings.NewReader(coverFunctions+script.String()))
 	if err == nil {
 		maps.Copy(c.mounted, now)
 	}
 	return err
 }
 
-// Missing lists the covers that the guest does not have among its mounts, and whose files the host still has.
-func (c *Covers) Missing(mounts map[string]bool) (paths []string) {
+// missing lists the covers that the guest does not have among its mounts, and whose files the host still has.
+func (c *Covers) missing(mounts map[string]bool) (paths []string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, path := range slices.Sorted(maps.Keys(c.mounted)) {
@@ -109,4 +113,21 @@ func (c *Covers) Restore() error {
 		covers = append(covers, c.mounted[path].Cover)
 	}
 	return c.mount(covers, true)
+}
+
+// Inspect is a [supervisor.Guest]'s, for a guest that booted with mounts on these paths.
+func (c *Covers) Inspect(watch *shares.Watch, mounts []string, probe drivers.Probe, addresses []string) (supervisor.Inspection, error) {
+	// The guard comes first, since it may mount again what the host has replaced.
+	lost := watch.Lost()
+	answer, err := c.shell.Probe(context.Background(), probe, slices.DeleteFunc(slices.Clone(addresses), func(a string) bool { return !filepath.IsAbs(a) }))
+	found := supervisor.Inspection{Report: answer.GuestReport, Lost: lost, Gone: answer.GoneSockets}
+	for _, path := range mounts {
+		if !answer.Mounts[path] {
+			found.Lost = append(found.Lost, shares.LostMount(path, drivers.Restart))
+		}
+	}
+	for _, path := range c.missing(answer.Mounts) {
+		found.Lost = append(found.Lost, shares.LostMount(path, drivers.Live))
+	}
+	return found, err
 }
