@@ -142,7 +142,7 @@ func editFile(dir, name string, write bool, edit func([]byte) ([]byte, error)) (
 
 func (a *app) lockCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "lock [--upgrade [NAME…]]", Short: "Pin remote kits and built-in tiers in the lockfile",
+		Use: "lock [--upgrade [NAME…]]", Short: "Pin remote kits, images and built-in tiers in the lockfile",
 		Example: "  acq lock\n  acq lock --upgrade node",
 	}
 	flags := a.addFileFlags(command, false)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ import (
 // deadline bounds one call of git; a stalled HTTP transfer is given up much sooner.
 const deadline = 5 * time.Minute
 
-// A repository is a bare scratch repository, which holds what one fetch brought.
+// A repository is a git folder: a scratch one that holds what was fetched, or a checkout's.
 type repository struct {
 	dir     string
 	environ []string
@@ -33,7 +34,17 @@ func environment(environ []string) []string {
 		return slices.Contains(foreign, name)
 	})
 	return append(kept, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
-		"GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=30")
+		"GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=30", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C")
+}
+
+// command names the git folder, so that git never looks for one: a commit can hold a folder that passes for one.
+func (r repository) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir", r.dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}, args...)...)
+	cmd.Env = r.environ
+	// A credential cache or an ssh master may outlive git and keep its pipes.
+	cmd.WaitDelay = time.Second
+	detach(cmd)
+	return cmd
 }
 
 // stream runs git and hands its output to read. An error from read ends git.
@@ -41,11 +52,8 @@ func (r repository) stream(ctx context.Context, stdin io.Reader, read func(io.Re
 	ctx, cancel := context.WithTimeoutCause(ctx, deadline, fmt.Errorf("git did not finish within %v", deadline))
 	defer cancel()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir", r.dir}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = r.dir, r.environ, stdin, &stderr
-	// A credential cache or an ssh master may outlive git and keep its pipes.
-	cmd.WaitDelay = time.Second
-	detach(cmd)
+	cmd := r.command(ctx, args...)
+	cmd.Dir, cmd.Stdin, cmd.Stderr = r.dir, stdin, &stderr
 	output, sink := io.Pipe()
 	cmd.Stdout = sink
 	if err := cmd.Start(); err != nil {

@@ -1,4 +1,5 @@
 // Package gitkit fetches a kit's folder from a git repository, and keeps it in a cache by its hash.
+// It also reads a revision of a checkout from git's objects.
 package gitkit
 
 import (

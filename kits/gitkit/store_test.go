@@ -31,7 +31,6 @@ func newOrigin(t *testing.T, files fstest.MapFS) origin {
 	o := origin{T: t, dir: filepath.Join(t.TempDir(), "my kits"), store: &gitkit.Store{CacheDir: t.TempDir(), Environ: []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "GIT_CONFIG_NOSYSTEM=1", "GIT_SSL_NO_VERIFY=1",
 	}}}
-	t.Cleanup(o.store.Close)
 	o.must(os.CopyFS(o.dir, files))
 	o.git("", "init", "-b", "main")
 	o.git("", "add", "-A")
@@ -58,7 +57,9 @@ func (o origin) git(stdin string, args ...string) string {
 func (o origin) resolve(url, parameters string) (fs.FS, gitkit.Pin, error) {
 	source, err := gitkit.ParseSource("git+" + url + "#" + parameters)
 	o.must(err)
-	return o.store.Resolve(o.Context(), source)
+	request := gitkit.Request{Source: source}
+	o.store.Get(o.Context(), &request)
+	return request.Files, request.Pin, request.Err
 }
 
 func oneKit() fstest.MapFS {
@@ -115,7 +116,6 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", parameters, err, want)
 		}
 	}
-	o.store.Close()
 	if left, _ := filepath.Glob(filepath.Join(o.store.CacheDir, "*", "*")); len(left) > 0 {
 		t.Errorf("left behind %v", left)
 	}
@@ -141,7 +141,6 @@ func TestHTTPSUsesCredentialHelpersAndNeverPrompts(t *testing.T) {
 		t.Errorf("without a helper, got %v", err)
 	}
 
-	o.store.Close()
 	o.git("", "config", "--global", "credential.helper", "!echo username=a; echo password=word; :")
 	_, _, err := o.resolve(server.URL+"/.git", "ref=main&dir=k")
 	o.must(err)
@@ -155,7 +154,8 @@ func TestCancellingEndsAStalledFetch(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	if _, _, err := o.store.Resolve(ctx, gitkit.Source{URL: server.URL, Ref: "main", Dir: "."}); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
+	request := gitkit.Request{Source: gitkit.Source{URL: server.URL, Ref: "main", Dir: "."}}
+	if o.store.Get(ctx, &request); !errors.Is(request.Err, context.Canceled) {
+		t.Errorf("got %v", request.Err)
 	}
 }

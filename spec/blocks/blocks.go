@@ -63,6 +63,9 @@ func (b *Block) Of(blockType string) []*Block {
 	return found
 }
 
+// Named returns the child of a type and label, or nil.
+func (b *Block) Named(blockType, label string) *Block { return b.named[[2]string{blockType, label}] }
+
 // Labels returns the labels of the children of one type.
 func (b *Block) Labels(blockType string) []string {
 	var labels []string

@@ -39,6 +39,11 @@ func (l *List) AddSource(filename string, text []byte) {
 	l.sources[filename] = text
 }
 
+// Clone returns a list that grows apart from l.
+func (l *List) Clone() *List {
+	return &List{problems: slices.Clone(l.problems), dropped: l.dropped, sources: l.sources}
+}
+
 // Text returns what is written in a range.
 func (l *List) Text(at hcl.Range) string { return string(at.SliceBytes(l.sources[at.Filename])) }
 

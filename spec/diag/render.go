@@ -26,7 +26,7 @@ func (l *List) Render(color bool, width int) string {
 		var out strings.Builder
 		fmt.Fprintf(&out, "%s %s\n", paint("1;31", "Error:"), paint("1", printable(p.Summary)))
 		if p.At.Filename != "" {
-			fmt.Fprintf(&out, "\n  on %s:\n", printable(p.place()))
+			fmt.Fprintf(&out, "\n  on %s:\n", printable(p.Place()))
 		}
 		if line, ok := textfile.Line(l.sources[p.At.Filename], p.At.Start.Line); ok {
 			text, marks := excerpt([]rune(printable(line)), p)
@@ -48,7 +48,15 @@ func (l *List) Render(color bool, width int) string {
 	return strings.Join(parts, "\n")
 }
 
-func (p Problem) place() string {
+// Printable returns the problem with no credential or control character in its words, and at a bounded length.
+func (p Problem) Printable() Problem {
+	printable := newSanitizer()
+	p.Summary, p.Detail, p.Within = printable(p.Summary), printable(shorten(p.Detail)), printable(p.Within)
+	return p
+}
+
+// Place names the problem's file, line and block.
+func (p Problem) Place() string {
 	place := p.At.Filename
 	if p.At.Start.Line > 0 {
 		place += fmt.Sprintf(" line %d", p.At.Start.Line)

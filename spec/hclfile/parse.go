@@ -82,5 +82,8 @@ func Format(filename string, raw []byte) ([]byte, error) {
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	return textfile.Restore(hclwrite.Format(file.Text), raw), nil
+	return file.Formatted(raw), nil
 }
+
+// Formatted is [Format] for a file that was parsed from raw without an error.
+func (f File) Formatted(raw []byte) []byte { return textfile.Restore(hclwrite.Format(f.Text), raw) }

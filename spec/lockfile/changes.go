@@ -4,55 +4,58 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"acq/kits/gitkit"
-	"acq/kits/netrule"
+	"strings"
 )
 
-// Changes describes how after differs from before, one line for each pin.
-// An upgraded tier has a line for each host, since each one that it gains widens egress.
-func Changes(before, after Lock) []string {
-	lines := changes("kit", before.Kits, after.Kits,
-		func(pin gitkit.Pin) string { return fmt.Sprintf("%.7s", pin.Commit) },
-		func(from, to gitkit.Pin) []string {
-			if from == to {
-				return nil
-			}
-			return []string{fmt.Sprintf("%.7s -> %.7s", from.Commit, to.Commit)}
-		})
-	return append(lines, changes("tier", before.Tiers, after.Tiers,
-		func(hosts []netrule.Rule) string { return fmt.Sprintf("%d hosts", len(hosts)) },
-		func(from, to []netrule.Rule) []string {
-			return append(missing("adds", to, from), missing("drops", from, to)...)
-		})...)
+// A Change is one difference between two locks.
+type Change struct {
+	Sign   Sign
+	Entry  Entry
+	Detail string
 }
 
-func changes[K ~string, V any](kind string, before, after map[K]V, describe func(V) string, differ func(from, to V) []string) []string {
-	var lines []string
-	for _, key := range slices.Sorted(maps.Keys(after)) {
-		if old, ok := before[key]; !ok {
-			lines = append(lines, fmt.Sprintf("+ %s %q (%s)", kind, key, describe(after[key])))
-		} else {
-			for _, difference := range differ(old, after[key]) {
-				lines = append(lines, fmt.Sprintf("~ %s %q %s", kind, key, difference))
-			}
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(before)) {
-		if _, ok := after[key]; !ok {
-			lines = append(lines, fmt.Sprintf("- %s %q", kind, key))
-		}
-	}
-	return lines
+// A Sign says what became of an entry.
+type Sign string
+
+// The signs.
+const (
+	Added   Sign = "+"
+	Moved   Sign = "~"
+	Dropped Sign = "-"
+)
+
+func (c Change) String() string {
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Sign, c.Entry, c.Detail))
 }
 
-// missing words each of rules that the sorted list others lacks.
-func missing(verb string, rules, others []netrule.Rule) []string {
-	var lines []string
-	for _, rule := range rules {
-		if _, found := slices.BinarySearch(others, rule); !found {
-			lines = append(lines, verb+" "+string(rule))
+// Changes describes how after differs from before.
+func Changes(before, after Lock) []Change {
+	var all []Change
+	for _, kind := range kinds {
+		all = append(all, kind.changes(before, after)...)
+	}
+	return all
+}
+
+func (k Kind[K, V]) changes(before, after Lock) []Change {
+	var all []Change
+	for _, key := range slices.Sorted(maps.Keys(k.In(after))) {
+		pin := k.In(after)[key]
+		switch old, existed := k.In(before)[key]; {
+		case !existed:
+			all = append(all, Change{Added, k.Entry(key), "(" + k.describe(pin) + ")"})
+		case k.differ != nil:
+			for _, difference := range k.differ(old, pin) {
+				all = append(all, Change{Moved, k.Entry(key), difference})
+			}
+		case k.encode(old) != k.encode(pin):
+			all = append(all, Change{Moved, k.Entry(key), k.describe(old) + " -> " + k.describe(pin)})
 		}
 	}
-	return lines
+	for _, key := range slices.Sorted(maps.Keys(k.In(before))) {
+		if _, kept := k.In(after)[key]; !kept {
+			all = append(all, Change{Sign: Dropped, Entry: k.Entry(key)})
+		}
+	}
+	return all
 }

@@ -49,11 +49,11 @@ func FuzzRoundTrip(f *testing.F) {
 	f.Add(string(lockfile.Lock{Tiers: map[spec.Tier][]netrule.Rule{spec.Balanced: spec.BalancedHosts()}}.Encode()))
 	f.Fuzz(func(t *testing.T, text string) {
 		var problems diag.List
-		lock, ok := lockfile.Parse("lock", []byte(text), &problems)
+		lock, _, ok := lockfile.Parse("lock", []byte(text), &problems)
 		if !ok {
 			return
 		}
-		again, _ := lockfile.Parse("lock", lock.Encode(), &problems)
+		again, _, _ := lockfile.Parse("lock", lock.Encode(), &problems)
 		if diff := cmp.Diff(lock, again, cmpopts.EquateEmpty()); diff != "" || problems.Err() != nil {
 			t.Error(diff, problems.Err())
 		}

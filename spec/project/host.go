@@ -19,6 +19,8 @@ type host struct {
 	dir, home  string
 	reserved   []string
 	workspaces map[string]resolvedWorkspace
+	// review, unless it is nil, has the tree that stands in for the host's files.
+	review *review
 }
 
 type resolvedWorkspace struct {
@@ -26,14 +28,55 @@ type resolvedWorkspace struct {
 	err error
 }
 
-func newHost(dir string, o Options) *host {
-	h := &host{dir: dir, home: o.Home, workspaces: map[string]resolvedWorkspace{}}
+func newHost(dir string, o Options, r *review) *host {
+	h := &host{dir: dir, home: o.Home, review: r, workspaces: map[string]resolvedWorkspace{}}
 	for _, folder := range o.Reserved {
 		if absolute, err := filepath.Abs(folder); err == nil && folder != "" {
-			h.reserved = append(h.reserved, hostpath.Real(absolute))
+			h.reserved = append(h.reserved, h.real(absolute))
 		}
 	}
 	return h
+}
+
+func (h *host) real(path string) string {
+	if h.review != nil {
+		return h.review.tree.Real(path)
+	}
+	return hostpath.Real(path)
+}
+
+var errBeyondTree = errors.New("it leads out of the repository's files, and a check reads no others")
+
+// locate says how to read an absolute path.
+func (h *host) locate(path string) (folder fs.FS, name string, err error) {
+	if h.review == nil {
+		return os.DirFS(filepath.Dir(path)), filepath.Base(path), nil
+	}
+	name, holds := h.review.tree.Name(h.real(path))
+	if !holds {
+		return nil, "", errBeyondTree
+	}
+	return h.review.tree.Files, name, nil
+}
+
+func (h *host) stat(path string) (fs.FileInfo, error) {
+	if h.review == nil {
+		return os.Stat(path)
+	}
+	folder, name, err := h.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	return fs.Stat(folder, name)
+}
+
+// unseen reports whether a review must do without a path: the machine that applies the file may well have it.
+func (h *host) unseen(path string) bool {
+	if h.review == nil {
+		return false
+	}
+	_, err := h.stat(path)
+	return errors.Is(err, errBeyondTree) || err != nil && (h.review.past || h.outside(path))
 }
 
 // verbatim undoes, in path.project, the Unicode normalisation that HCL applies to every string.
@@ -48,7 +91,7 @@ func (h *host) path(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path = hostpath.Real(path)
+	path = h.real(path)
 	return path, h.checkReserved(path)
 }
 
@@ -64,10 +107,10 @@ func (h *host) checkReserved(path string) error {
 // folder is path for a folder that must exist.
 func (h *host) folder(text string) (string, error) {
 	path, err := h.path(text)
-	if err != nil {
-		return "", err
+	if err != nil || h.unseen(path) {
+		return path, err
 	}
-	switch info, err := os.Stat(path); {
+	switch info, err := h.stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("the folder %s does not exist; create it, or correct the path, which starts at the folder of %s", path, FileName)
 	case err != nil:
@@ -82,7 +125,7 @@ func (h *host) workspace(text string) (spec.Workspace, error) {
 	found, ok := h.workspaces[text]
 	if !ok {
 		found.Mode = spec.ReadWrite
-		if found.Path, found.err = h.folder(text); found.err == nil {
+		if found.Path, found.err = h.folder(text); found.err == nil && h.review == nil {
 			if found.GitDir = hostpath.GitDir(found.Path); found.GitDir != "" {
 				found.err = h.checkReserved(found.GitDir)
 			}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -155,8 +153,12 @@ func (l *loader) fileContent(k *kit, block *blocks.Block, quota *textfile.Quota)
 	if !ok {
 		return nil, nil
 	}
-	l.noteRead(k, path)
-	content, err := quota.ReadFS(os.DirFS(filepath.Dir(path)), filepath.Base(path))
+	l.noteRead(k, path, source.At)
+	folder, name, err := l.host.locate(path)
+	if err != nil || l.host.unseen(path) {
+		return nil, nil
+	}
+	content, err := quota.ReadFS(folder, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		source.Errorf("The file %s does not exist. A relative path starts at the folder of %s.", path, FileName)
 		return nil, nil
@@ -175,14 +177,16 @@ func (l *loader) readCommand(k *kit, block *blocks.Block, phase kits.Phase) {
 
 	command.Triggers = sortedSet(expr.ParseEach(k.scope.List(block, "triggers"), l.host.path))
 	for _, path := range command.Triggers {
-		l.noteRead(k, path)
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		l.noteRead(k, path, block.At)
+		if _, err := l.host.stat(path); errors.Is(err, fs.ErrNotExist) {
 			k.notes = append(k.notes, fmt.Sprintf("kit.%s: the trigger %s does not exist", k.Name, l.host.display(path)))
 		}
 	}
-	var err error
-	command.TriggerDigest, err = TriggerDigest(command.Triggers)
-	k.scope.Fail(block.At, "Unreadable trigger", err)
+	if l.review == nil {
+		var err error
+		command.TriggerDigest, err = TriggerDigest(command.Triggers)
+		k.scope.Fail(block.At, "Unreadable trigger", err)
+	}
 	k.Commands = append(k.Commands, command)
 }
 

@@ -18,6 +18,7 @@ type instance struct {
 	block     *blocks.Block
 	scope     expr.Scope
 	tier      *tier
+	image     string
 	// placeholder stands in for a for_each that is empty or unknown, so that its block is still checked.
 	placeholder bool
 }
@@ -40,6 +41,7 @@ func (l *loader) instances() []instance {
 				}
 			}
 			i.tier = l.tierOf(i.scope.Get(block, "tier"))
+			i.image, _ = expr.Parse(i.scope.Get(block, "image"), parseImage)
 			all = append(all, i)
 		}
 	}

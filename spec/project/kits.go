@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -12,6 +13,7 @@ import (
 	"acq/kits"
 	"acq/kits/gitkit"
 	"acq/kits/hybrid"
+	"acq/kits/netrule"
 	"acq/spec"
 	"acq/spec/blocks"
 	"acq/spec/diag"
@@ -35,13 +37,16 @@ type kit struct {
 	// notes and grants go to each sandbox that lists the kit.
 	notes  []string
 	grants []spec.Grant
+	// reads says where each path outside the project is named, and ruleLines is filled when a place is looked for.
+	reads     map[string]hcl.Range
+	ruleLines map[netrule.Rule]int
 }
 
 // declareKits works out where each kit comes from, and reads nothing.
 func (l *loader) declareKits() {
 	l.kits = map[string]*kit{}
 	for _, block := range l.root.Of("kit") {
-		k := &kit{Kit: kits.Kit{Name: block.Label}, block: block, scope: l.scope.In(block.String())}
+		k := &kit{Kit: kits.Kit{Name: block.Label}, block: block, scope: l.scope.In(block.String()), reads: map[string]hcl.Range{}}
 		l.kits[k.Name] = k
 		k.source = k.scope.Get(block, "source")
 		if text, ok := k.source.Text(); ok {
@@ -61,7 +66,10 @@ func (l *loader) locate(k *kit, source string) (err error) {
 	case strings.Contains(source, "://") || strings.HasPrefix(source, "git@"):
 		err = errors.New(`a remote kit's source starts with git+https:// or git+ssh://, as in "git+https://example.org/team/kits.git#ref=v2&dir=node"`)
 	default:
-		k.folder, err = l.host.folder(source)
+		var folder string
+		if folder, err = l.host.folder(source); err == nil {
+			k.folder = folder
+		}
 	}
 	return err
 }
@@ -80,14 +88,20 @@ func (l *loader) readKits() {
 }
 
 func (l *loader) readLocal(k *kit) {
-	root, err := os.OpenRoot(k.folder)
-	if k.source.Fail(err) {
-		return
+	l.noteRead(k, k.folder, k.source.At)
+	if l.review == nil {
+		if root, err := os.OpenRoot(k.folder); !k.source.Fail(err) {
+			defer root.Close()
+			l.readFolder(k, root.FS(), l.specFile(k))
+		}
+	} else if name, holds := l.review.tree.Name(k.folder); !holds || l.review.past && l.host.unseen(filepath.Join(k.folder, hybrid.SpecName)) {
+		l.review.warn(k.source.At, "Kit not checked", "The repository does not hold the folder of kit.%s, so its hosts are not known.", k.Name)
+	} else if folder, err := fs.Sub(l.review.tree.Files, name); !k.source.Fail(err) {
+		l.readFolder(k, folder, l.specFile(k))
 	}
-	defer root.Close()
-	l.noteRead(k, k.folder)
-	l.readFolder(k, root.FS(), l.host.display(k.folder)+"/"+hybrid.SpecName)
 }
+
+func (l *loader) specFile(k *kit) string { return l.host.display(k.folder) + "/" + hybrid.SpecName }
 
 // readFolder fills a kit from its spec.yaml, which errors call filename.
 func (l *loader) readFolder(k *kit, folder fs.FS, filename string) {
@@ -113,9 +127,10 @@ func (l *loader) readFolder(k *kit, folder fs.FS, filename string) {
 }
 
 // noteRead asks for a grant if the kit takes content from outside the project.
-func (l *loader) noteRead(k *kit, path string) {
-	if l.host.outside(path) {
+func (l *loader) noteRead(k *kit, path string, at hcl.Range) {
+	if _, _, err := l.host.locate(path); err != nil || l.host.outside(path) {
 		k.grants = append(k.grants, spec.Grant{Kind: spec.GrantRead, Subject: path})
+		k.reads[path] = at
 	}
 }
 

@@ -19,13 +19,16 @@ import (
 	"acq/spec/diag"
 	"acq/spec/expr"
 	"acq/spec/hclfile"
+	"acq/spec/lockfile"
 )
 
 // A loader is one reading of a project. It carries on after an error, so that all are reported at once.
 type loader struct {
 	options Options
 	// offline skips fetches, and lets a variable be without a value.
-	offline  bool
+	offline bool
+	// review is nil unless the project is read from a tree.
+	review   *review
 	problems *diag.List
 	host     *host
 	contents kits.Contents
@@ -38,14 +41,32 @@ type loader struct {
 	secrets map[string]spec.Secret
 	// merged remembers each list of kits, which many sandboxes tend to share.
 	merged map[string]mergedKits
+	// declared are the sandboxes by name, and entries the lockfile's.
+	declared map[string]instance
+	entries  lockfile.Places
 }
 
 func load(ctx context.Context, o Options, offline bool) (*Project, error) {
+	l, err := newLoader(o, nil)
+	if err != nil {
+		return nil, err
+	}
+	l.offline = offline
+	return l.load(ctx)
+}
+
+func newLoader(o Options, r *review) (*loader, error) {
 	dir, err := realDir(o.Dir)
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{options: o, offline: offline, problems: &diag.List{}, host: newHost(dir, o), contents: kits.Contents{}, merged: map[string]mergedKits{}}
+	return &loader{
+		options: o, review: r, problems: &diag.List{}, host: newHost(dir, o, r),
+		contents: kits.Contents{}, merged: map[string]mergedKits{}, declared: map[string]instance{},
+	}, nil
+}
+
+func (l *loader) load(ctx context.Context) (*Project, error) {
 	files, err := l.parse()
 	if err != nil {
 		return nil, err
@@ -63,20 +84,21 @@ func load(ctx context.Context, o Options, offline bool) (*Project, error) {
 	if len(files) > 1 {
 		shared = l.sharedNeeds()
 	}
-	project := &Project{Dir: dir, Moves: moves, Contents: l.contents}
-	baseline := l.pin(ctx, project, shared, needed)
+	project := &Project{Dir: l.host.dir, Moves: moves, Contents: l.contents}
+	pins := l.pin(ctx, project, shared, needed)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 
 	hostPorts := map[uint16]string{}
 	for _, instance := range instances {
-		sandbox := l.sandbox(instance, baseline)
+		sandbox := l.sandbox(instance, pins)
 		if len(files) > 1 {
 			sandbox.Grants = append(sandbox.Grants, spec.Grant{Kind: spec.GrantLocalFile, Subject: string(kits.DigestOf(files[1].Text))})
 		}
 		sandbox.Grants = spec.SortGrants(sandbox.Grants)
 		if !instance.placeholder {
+			l.declared[instance.name] = instance
 			instance.claimHostPorts(sandbox, hostPorts)
 			project.Sandboxes = append(project.Sandboxes, sandbox)
 		}
@@ -104,6 +126,9 @@ func (l *loader) parse() ([]hclfile.File, error) {
 			versions.AddSource(name, file.Text)
 			checkVersion(file.Body, l.options.Version, &versions)
 			files = append(files, file)
+			if l.review != nil && !l.review.past && l.problems.Len() == 0 {
+				l.review.checkFormat(file, raw)
+			}
 		}
 	}
 	// A file for a newer acq may have any other error, and upgrading fixes them all.
@@ -115,7 +140,10 @@ func (l *loader) parse() ([]hclfile.File, error) {
 
 // readFile reads one of the project's own files. One that cannot be read is an error, and never counts as absent.
 func (l *loader) readFile(name string) (raw []byte, found bool) {
-	raw, err := textfile.Read(filepath.Join(l.host.dir, name), textfile.MaxBytes)
+	folder, base, err := l.host.locate(filepath.Join(l.host.dir, name))
+	if err == nil {
+		raw, err = textfile.ReadFS(folder, base, textfile.MaxBytes)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false
 	}

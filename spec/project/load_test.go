@@ -36,7 +36,7 @@ func TestEveryBlockAndAttribute(t *testing.T) {
 	same(t, loaded.Sandboxes, []spec.Sandbox{{
 		Name: "dev", Driver: "msb", Isolation: spec.VM,
 		Machine: spec.Machine{
-			Image: "ghcr.io/example/agent:2", CPUs: 2, Memory: 4 << 30, SSHAgent: true,
+			Image: "ghcr.io/example/agent:2@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef", CPUs: 2, Memory: 4 << 30, SSHAgent: true,
 			Network: spec.Network{Tier: spec.Strict, Allow: []spec.Allowed{
 				{Rule: "*.example.org:443", From: "tier.team"},
 				{Rule: "192.0.2.0/24:443", From: "allow"},

@@ -173,9 +173,9 @@ func TestPinnedTierOutlivesAnUpgradeOfAcq(t *testing.T) {
 
 func TestDamagedLockfileIsNeverReadAsEmpty(t *testing.T) {
 	for lock, want := range map[string]string{
-		"":                                   `"format_version" is required`,
-		"<<<<<<< HEAD\nformat_version = 1":   "line 1",
-		"format_version = 2\nimage \"x\" {}": "Upgrade acq",
+		"":                                    `"format_version" is required`,
+		"<<<<<<< HEAD\nformat_version = 1":    "line 1",
+		"format_version = 99\nother \"x\" {}": "Upgrade acq",
 		"format_version = 1\ntier \"strict\" { hosts = [\"example.org\"] }":    "Unknown tier",
 		"format_version = 1\nkit \"x\" {\ncommit = \"--x\"\nhash = \"h1:\"\n}": "whole hexadecimal ID",
 	} {

@@ -16,6 +16,7 @@ import (
 	"acq/spec"
 	"acq/spec/blocks"
 	"acq/spec/expr"
+	"acq/spec/hostpath"
 )
 
 func (l *loader) workspaces(i instance) []spec.Workspace {
@@ -72,7 +73,7 @@ func parsePrivate(text string) (string, error) {
 		return "", fmt.Errorf(`%q is not a folder inside the workspace; write a relative path with /, such as "web/node_modules"`, text)
 	case strings.ContainsAny(folder, "*?"):
 		return "", errors.New("a private folder is named in full; patterns are not expanded")
-	case slices.Contains(strings.Split(strings.ToLower(folder), "/"), ".git"):
+	case hostpath.InGitDir(folder):
 		return "", errors.New("git's own folder cannot be private")
 	}
 	return folder, nil

@@ -19,6 +19,8 @@ type tier struct {
 	base    spec.Tier
 	allow   []netrule.Rule
 	extends *tier
+	// block is nil for a built-in tier.
+	block *blocks.Block
 }
 
 func (l *loader) readTiers() {
@@ -26,20 +28,19 @@ func (l *loader) readTiers() {
 	for _, builtin := range spec.Tiers() {
 		l.tiers[string(builtin)] = &tier{name: string(builtin), base: builtin}
 	}
-	custom := map[*tier]*blocks.Block{}
 	var order []*tier
 	for _, block := range l.root.Of("tier") {
 		if l.tiers[block.Label] != nil {
 			l.scope.Errorf(block.At, "Invalid name", "%q is a built-in tier. Choose another name, and write extends = %[1]q.", block.Label)
 			continue
 		}
-		t := &tier{name: block.Label, extends: l.tiers[string(spec.Strict)]}
-		l.tiers[t.name], custom[t], order = t, block, append(order, t)
+		t := &tier{name: block.Label, block: block, extends: l.tiers[string(spec.Strict)]}
+		l.tiers[t.name], order = t, append(order, t)
 	}
 	for _, t := range order {
-		scope := l.scope.In(custom[t].String())
-		t.allow = expr.ParseEach(scope.List(custom[t], "allow"), netrule.Parse)
-		if parent, ok := referred(scope.Get(custom[t], "extends"), "tier", l.tiers); ok {
+		scope := l.scope.In(t.block.String())
+		t.allow = expr.ParseEach(scope.List(t.block, "allow"), netrule.Parse)
+		if parent, ok := referred(scope.Get(t.block, "extends"), "tier", l.tiers); ok {
 			t.extends = parent
 		}
 	}
@@ -47,7 +48,7 @@ func (l *loader) readTiers() {
 	var settle func(t *tier) spec.Tier
 	settle = func(t *tier) spec.Tier {
 		if t.base == "" && visiting[t] {
-			l.scope.Errorf(custom[t].At, "Tiers form a cycle", "tier.%s extends itself, through tier.%s. Let one of them extend a built-in tier.", t.name, t.extends.name)
+			l.scope.Errorf(t.block.At, "Tiers form a cycle", "tier.%s extends itself, through tier.%s. Let one of them extend a built-in tier.", t.name, t.extends.name)
 			t.extends, t.base = nil, spec.Strict
 		} else if t.base == "" {
 			visiting[t] = true

@@ -2,40 +2,61 @@ package project
 
 import (
 	"context"
-	"io/fs"
+	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 
-	"acq/kits"
-	"acq/kits/gitkit"
-	"acq/kits/hybrid"
 	"acq/kits/netrule"
 	"acq/kits/suggest"
+	"acq/kits/textfile"
 	"acq/spec"
+	"acq/spec/diag"
+	"acq/spec/expr"
 	"acq/spec/lockfile"
 )
 
 // needs lists the pins that a reading of the files depends on.
-type needs struct {
-	// sources holds the kits of each canonical git source, in the order written.
-	sources map[string][]*kit
-	// balanced is the first sandbox on that tier, if any.
-	balanced *instance
+type needs map[lockfile.Entry]*need
+
+// A need is the first place that asks for a pin.
+type need struct {
+	at     hcl.Range
+	within string
+	// names are those by which --upgrade can be given the pin, each as "NAME" and as "TYPE.NAME".
+	names map[string]bool
+}
+
+func (n needs) add(entry lockfile.Entry, at hcl.Range, within string, addresses ...string) {
+	if n[entry] == nil {
+		n[entry] = &need{at: at, within: within, names: map[string]bool{}}
+	}
+	for _, address := range addresses {
+		_, name, _ := strings.Cut(address, ".")
+		n[entry].names[address], n[entry].names[name] = true, true
+	}
 }
 
 func (l *loader) needs(instances []instance) needs {
-	n := needs{sources: map[string][]*kit{}}
+	n := needs{}
 	for _, label := range l.root.Labels("kit") {
 		if k := l.kits[label]; k.remote.URL != "" {
-			n.sources[k.remote.String()] = append(n.sources[k.remote.String()], k)
+			n.add(lockfile.Kit.Entry(k.remote.String()), k.source.At, k.block.String(), "kit."+k.Name)
 		}
 	}
-	if at := slices.IndexFunc(instances, func(i instance) bool { return i.tier.base == spec.Balanced && !i.placeholder }); at >= 0 {
-		n.balanced = &instances[at]
+	for _, i := range instances {
+		if i.placeholder {
+			continue
+		}
+		if i.tier.base == spec.Balanced {
+			n.add(lockfile.Tier.Entry(spec.Balanced), i.block.At, i.block.String(), "tier."+string(spec.Balanced))
+		}
+		if needsPin(i.image) {
+			n.add(lockfile.Image.Entry(i.image), i.block.Last("image").Expr.Range(), i.block.String(), "image."+i.image, "sandbox."+i.block.Label, "sandbox."+i.name)
+		}
 	}
 	return n
 }
@@ -43,163 +64,193 @@ func (l *loader) needs(instances []instance) needs {
 // A pinner settles pins. Those that sandbox.hcl needs by itself go to the lockfile, and the rest to local.
 type pinner struct {
 	*loader
-	store          gitkit.Store
 	shared, needed needs
 	// before is the lockfile as it was read.
 	before, lock, local lockfile.Lock
+	// offline is also set for a file that is wrong anyway.
+	offline bool
+	// progress can be called from any goroutine.
+	progress func(string)
 }
 
-// pin reads the git kits, fills the project's lock, and returns the host list of the balanced tier.
-func (l *loader) pin(ctx context.Context, project *Project, shared, needed needs) []netrule.Rule {
-	o := l.options
-	p := &pinner{loader: l, shared: shared, needed: needed, store: gitkit.Store{CacheDir: o.CacheDir, Environ: o.Environ, Progress: o.Progress}}
-	defer p.store.Close()
+// A slot is one pin that is being settled.
+type slot[K ~string, V any] struct {
+	key K
+	// pin is the one that the slot has so far, if it is pinned.
+	pin    V
+	pinned bool
+	// resolve says to ask the source what the key stands for now.
+	resolve bool
+	// used is false for a pin that sandbox.local.hcl has displaced.
+	used  bool
+	at    hcl.Range
+	scope expr.Scope
+	into  map[K]V
+}
+
+func (s *slot[K, V]) set(pin V) { s.pin, s.pinned, s.into[s.key] = pin, true, pin }
+
+// pins are what the sandboxes take from the lock.
+type pins struct {
+	baseline []netrule.Rule
+	images   map[string]lockfile.Digest
+}
+
+// pin reads the git kits, and fills the project's lock. All sources are asked at the same time.
+func (l *loader) pin(ctx context.Context, project *Project, shared, needed needs) (found pins) {
+	var saying sync.Mutex
+	p := &pinner{loader: l, shared: shared, needed: needed, progress: func(text string) {
+		saying.Lock()
+		defer saying.Unlock()
+		if l.options.Progress != nil {
+			l.options.Progress(text)
+		}
+	}}
 	if !p.open() {
-		return nil
+		return found
 	}
 	p.checkUpgrades()
-	sources := slices.Concat(slices.Collect(maps.Keys(shared.sources)), slices.Collect(maps.Keys(needed.sources)))
-	// Nothing is fetched for a file that is wrong anyway.
-	offline := l.offline || l.problems.Len() > 0
-	for _, source := range sortedSet(sources) {
-		p.pinKit(ctx, source, offline)
-	}
-	baseline := p.pinBalanced()
-	if o.Prune {
+	p.offline = l.offline || l.problems.Len() > 0
+
+	var fetches sync.WaitGroup
+	readKits, readImages := p.pinKits(ctx, &fetches), p.pinImages(ctx, &fetches)
+	fetches.Wait()
+	readKits()
+	found = pins{baseline: p.pinBalanced(), images: readImages()}
+
+	if l.options.Prune {
 		p.prune()
 	}
-	if project.LockChanges = lockfile.Changes(p.before, p.lock); len(project.LockChanges) > 0 {
+	project.lockChanges = lockfile.Changes(p.before, p.lock)
+	for _, change := range project.lockChanges {
+		project.LockChanges = append(project.LockChanges, change.String())
+	}
+	if len(project.LockChanges) > 0 {
 		project.lock = p.lock.Encode()
 	}
 	if !p.local.Empty() {
 		project.LocalPins = p.local.Encode()
 	}
-	return baseline
+	return found
 }
 
 // open reads both sets of pins. A damaged one is never taken as empty, which would move every pin.
 func (p *pinner) open() bool {
 	p.before, p.local = lockfile.New(), lockfile.New()
 	errorsBefore, sound := p.problems.Len(), true
-	if raw, found := p.readFile(LockFileName); p.problems.Len() > errorsBefore {
+	raw, found := p.readFile(LockFileName)
+	if line := lockfile.Conflict(raw); line > 0 {
+		text, _ := textfile.Source(raw) // Only for the excerpt.
+		p.problems.AddSource(LockFileName, text)
+		p.problems.Addf(lineOf(LockFileName, line), "Lockfile has a merge conflict",
+			"Resolve %s first. Then take one side whole, with git checkout --ours %[2]s or --theirs, and run acq lock, which adds the entries that it lacks. "+
+				"If both sides moved a pin, acq lock --upgrade NAME moves it again. Commit %[2]s with the merge.", FileName, LockFileName)
+		return false
+	}
+	if p.problems.Len() > errorsBefore {
 		sound = false
 	} else if found {
-		p.before, sound = lockfile.Parse(LockFileName, raw, p.problems)
+		p.before, p.entries, sound = lockfile.Parse(LockFileName, raw, p.problems)
 	}
 	if !sound {
 		p.problems.Addf(hcl.Range{Filename: LockFileName}, "Unusable lockfile", "Restore it from version control, or delete it and run acq lock, which pins everything anew.")
 	} else if len(p.options.LocalPins) > 0 {
-		p.local, sound = lockfile.Parse("the saved pins of "+LocalFileName, p.options.LocalPins, p.problems)
+		p.local, _, sound = lockfile.Parse("the saved pins of "+LocalFileName, p.options.LocalPins, p.problems)
 	}
-	p.lock = lockfile.Lock{Kits: maps.Clone(p.before.Kits), Tiers: maps.Clone(p.before.Tiers)}
+	p.lock = p.before.Clone()
 	return sound
 }
 
-// upgrades reports whether the pin of kind.NAME is to move.
-func (p *pinner) upgrades(kind, name string) bool {
-	only := p.options.UpgradeOnly
-	return p.options.Upgrade && (len(only) == 0 || slices.Contains(only, name) || slices.Contains(only, kind+"."+name))
+func lineOf(filename string, line int) hcl.Range {
+	return hcl.Range{Filename: filename, Start: hcl.Pos{Line: line, Column: 1}}
+}
+
+func (p *pinner) upgrades(entry lockfile.Entry) bool {
+	named := func(given string) bool {
+		return slices.ContainsFunc([]*need{p.shared[entry], p.needed[entry]}, func(n *need) bool { return n != nil && n.names[given] })
+	}
+	return p.options.Upgrade && (len(p.options.UpgradeOnly) == 0 || slices.ContainsFunc(p.options.UpgradeOnly, named))
 }
 
 func (p *pinner) checkUpgrades() {
-	var known []string
-	for _, n := range []needs{p.shared, p.needed} {
-		for _, users := range n.sources {
-			for _, k := range users {
-				known = append(known, k.Name)
-			}
-		}
-		if n.balanced != nil {
-			known = append(known, string(spec.Balanced))
-		}
+	known := map[string]bool{}
+	for _, n := range slices.Concat(slices.Collect(maps.Values(p.shared)), slices.Collect(maps.Values(p.needed))) {
+		maps.Copy(known, n.names)
 	}
 	for _, given := range p.options.UpgradeOnly {
-		name := strings.TrimPrefix(given, "kit.")
-		if given == "tier."+string(spec.Balanced) {
-			name = string(spec.Balanced)
-		}
-		if !slices.Contains(known, name) {
-			p.problems.Addf(hcl.Range{}, "Nothing to upgrade", "%q is not a git kit or a pinned tier of this project. %s", given, suggest.Hint(name, sortedSet(known)))
+		if !known[given] {
+			p.problems.Addf(hcl.Range{}, "Nothing to upgrade", "%q is not a git kit, a pinned tier, an image or a sandbox with one in this project. %s",
+				given, suggest.Hint(given, slices.Sorted(maps.Keys(known))))
 		}
 	}
 }
 
-const missingPin = "%s has no entry for %s, and cannot be changed with --locked, which is the default when CI is set. Run acq lock, and commit the file."
-
-func (p *pinner) pinKit(ctx context.Context, source string, offline bool) {
-	users := slices.Concat(p.needed.sources[source], p.shared.sources[source])
-	first, isShared := users[0], p.shared.sources[source] != nil
-	into := p.local.Kits
-	pin, pinned := into[source]
-	if locked, ok := p.lock.Kits[source]; isShared || ok && !pinned {
-		pin, pinned = locked, ok
-	}
-	if isShared {
-		into = p.lock.Kits
-	}
-	// A kit that sandbox.local.hcl points elsewhere reports through this loader too.
-	scope := p.scope.In(first.block.String())
-
-	var files fs.FS
-	var err error
-	switch upgrade := slices.ContainsFunc(users, func(k *kit) bool { return p.upgrades("kit", k.Name) }); {
-	case isShared && !pinned && p.options.Locked:
-		scope.Errorf(first.source.At, "Lockfile is out of date", missingPin, LockFileName, "this source")
-		return
-	case pinned && !upgrade && p.needed.sources[source] == nil:
-		return
-	case offline:
-		if files, pinned = p.store.Cached(pin); !pinned {
-			return
+// slots returns the needed pins of one kind, sorted, and reports those that are missing and may not be.
+func slots[K ~string, V any](p *pinner, kind lockfile.Kind[K, V]) []*slot[K, V] {
+	var keys []K
+	for _, n := range []needs{p.shared, p.needed} {
+		for entry := range n {
+			if kind.Entry(K(entry.Key)) == entry {
+				keys = append(keys, K(entry.Key))
+			}
 		}
-	case pinned && !upgrade:
-		files, err = p.store.Get(ctx, first.remote, pin)
-	default:
-		files, pin, err = p.store.Resolve(ctx, first.remote)
 	}
-	if scope.Fail(first.source.At, "Cannot fetch the kit", err) {
-		return
+	var all []*slot[K, V]
+	for _, key := range sortedSet(keys) {
+		entry := kind.Entry(key)
+		s, first, isShared := &slot[K, V]{key: key, into: kind.In(p.local)}, p.needed[entry], p.shared[entry] != nil
+		if s.used = first != nil; !s.used {
+			first = p.shared[entry]
+		}
+		s.at, s.scope = first.at, p.scope.In(first.within)
+		if isShared {
+			s.into = kind.In(p.lock)
+		}
+		if s.pin, s.pinned = s.into[key]; !s.pinned {
+			s.pin, s.pinned = kind.In(p.lock)[key]
+		}
+		if s.pinned {
+			s.set(s.pin)
+		}
+		s.resolve = !s.pinned || p.upgrades(entry)
+		if isShared && !s.pinned {
+			p.reportMissing(entry, first)
+			s.resolve = !p.options.Locked
+		}
+		all = append(all, s)
 	}
-	into[source] = pin
-	for _, k := range p.needed.sources[source] {
-		k.Origin = kits.Origin{Source: source, Ref: k.remote.Ref, Commit: pin.Commit}
-		p.readFolder(k, files, k.remote.URL+"/"+path.Join(k.remote.Dir, hybrid.SpecName))
+	return all
+}
+
+func (p *pinner) reportMissing(entry lockfile.Entry, n *need) {
+	problem := diag.Problem{At: n.at, Within: n.within, Summary: staleLock, Detail: fmt.Sprintf("%s has no entry for %s", LockFileName, entry)}
+	if p.review != nil {
+		problem.Detail += ". " + runLock
+		p.review.faults = append(p.review.faults, problem)
+	} else if p.options.Locked {
+		problem.Detail += ", and cannot be changed with --locked, which is the default when CI is set. " + runLock
+		p.problems.Add(problem)
 	}
 }
 
-func (p *pinner) pinBalanced() []netrule.Rule {
-	into := p.lock.Tiers
-	hosts, pinned := into[spec.Balanced]
-	switch user := p.shared.balanced; {
-	case user == nil && p.needed.balanced == nil:
-		return nil
-	case user == nil:
-		into = p.local.Tiers
-		if own, ok := into[spec.Balanced]; ok {
-			hosts, pinned = own, true
+const (
+	staleLock = "Lockfile is out of date"
+	runLock   = "Run acq lock, and commit the file."
+)
+
+func (p *pinner) pinBalanced() (hosts []netrule.Rule) {
+	for _, s := range slots(p, lockfile.Tier) {
+		if s.resolve || !s.pinned {
+			s.set(spec.BalancedHosts())
 		}
-	case !pinned && p.options.Locked:
-		p.scope.In(user.block.String()).Errorf(user.block.At, "Lockfile is out of date", missingPin, LockFileName, "the balanced tier")
+		hosts = s.pin
 	}
-	if !pinned || p.upgrades("tier", string(spec.Balanced)) {
-		hosts = spec.BalancedHosts()
-	}
-	into[spec.Balanced] = hosts
 	return hosts
 }
 
 func (p *pinner) prune() {
-	maps.DeleteFunc(p.lock.Kits, func(source string, _ gitkit.Pin) bool { return p.shared.sources[source] == nil })
-	if p.shared.balanced == nil {
-		delete(p.lock.Tiers, spec.Balanced)
-	}
-	if p.options.IgnoreLocal {
-		return
-	}
-	maps.DeleteFunc(p.local.Kits, func(source string, _ gitkit.Pin) bool {
-		return p.needed.sources[source] == nil || p.shared.sources[source] != nil
-	})
-	if p.needed.balanced == nil || p.shared.balanced != nil {
-		delete(p.local.Tiers, spec.Balanced)
+	p.lock.Keep(func(entry lockfile.Entry) bool { return p.shared[entry] != nil })
+	if !p.options.IgnoreLocal {
+		p.local.Keep(func(entry lockfile.Entry) bool { return p.needed[entry] != nil && p.shared[entry] == nil })
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"acq/spec"
 	"acq/spec/diag"
 	"acq/spec/hclfile"
+	"acq/spec/lockfile"
 )
 
 // The files of a project.
@@ -50,7 +51,7 @@ type Options struct {
 	IgnoreLocal bool
 	// LocalPins is [Project.LocalPins] from an earlier load.
 	LocalPins []byte
-	// HasImage, unless it is nil, reports whether a backend's cache holds an image.
+	// HasImage, unless it is nil, reports whether a backend's cache holds an image. Several goroutines may call it.
 	HasImage func(ctx context.Context, image string) bool
 	// Progress, unless it is nil, is called before a fetch.
 	Progress func(string)
@@ -70,7 +71,8 @@ type Project struct {
 	// LocalPins pins what sandbox.local.hcl adds. The caller keeps it.
 	LocalPins []byte
 
-	lock []byte
+	lock        []byte
+	lockChanges []lockfile.Change
 }
 
 // Find returns the real path of the nearest folder, from start upward, that has a sandbox.hcl.

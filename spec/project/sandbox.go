@@ -8,9 +8,9 @@ import (
 	"unicode"
 
 	"acq/kits"
-	"acq/kits/netrule"
 	"acq/spec"
 	"acq/spec/expr"
+	"acq/spec/lockfile"
 )
 
 // signingKit is the kit that turns ssh_agent on by default.
@@ -18,7 +18,7 @@ const signingKit = "git-ssh-sign"
 
 const maxCPUs = 4096
 
-func (l *loader) sandbox(i instance, baseline []netrule.Rule) spec.Sandbox {
+func (l *loader) sandbox(i instance, pins pins) spec.Sandbox {
 	get := func(name string) expr.Value { return i.scope.Get(i.block, name) }
 	sandbox := spec.Sandbox{Name: i.name, Lifecycle: l.lifecycle(i)}
 	machine := &sandbox.Machine
@@ -30,7 +30,8 @@ func (l *loader) sandbox(i instance, baseline []netrule.Rule) spec.Sandbox {
 	sandbox.Driver, _ = expr.Parse(get("driver"), parseWord)
 	isolation, _ := get("isolation").OneOf(string(spec.VM))
 	sandbox.Isolation = spec.Isolation(isolation)
-	machine.Image, _ = expr.Parse(get("image"), parseWord)
+	digest, hasEntry := pins.images[i.image]
+	machine.Image, machine.ImageDigest = i.image, string(digest)
 	cpus, _ := get("cpus").Int(1, maxCPUs)
 	machine.CPUs, machine.Memory = int(cpus), readSize(get("memory"))
 	machine.Workspaces, machine.HostPorts, machine.Sockets = l.workspaces(i), i.hostPorts(), l.sockets(i)
@@ -44,7 +45,7 @@ func (l *loader) sandbox(i instance, baseline []netrule.Rule) spec.Sandbox {
 	machine.Ports, machine.Volumes = shared.Ports, shared.Volumes
 
 	machine.Secrets = l.listedSecrets(i, own.Env)
-	machine.Network = i.network(baseline, listed, machine.Secrets)
+	machine.Network = i.network(pins.baseline, listed, machine.Secrets)
 	var set bool
 	if machine.SSHAgent, set = get("ssh_agent").Bool(); !set {
 		machine.SSHAgent = slices.ContainsFunc(listed, func(k *kit) bool { return k.Name == signingKit || k.ownName == signingKit })
@@ -52,6 +53,9 @@ func (l *loader) sandbox(i instance, baseline []netrule.Rule) spec.Sandbox {
 	i.checkMounts(*machine)
 
 	sandbox.Notes = slices.Concat(merged.notes, shadowed, networkNotes(machine.Network, listed))
+	if hasEntry && digest == lockfile.Unpinned {
+		sandbox.Notes = append(sandbox.Notes, unpinnedNote(i.image))
+	}
 	for _, secret := range machine.Secrets {
 		if _, ok := shared.Env[secret.Env]; ok {
 			delete(shared.Env, secret.Env)

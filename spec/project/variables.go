@@ -30,7 +30,8 @@ func (l *loader) variables() map[string]cty.Value {
 	for _, name := range slices.Sorted(maps.Keys(l.options.Vars)) {
 		inputs[name] = input{"--var " + name, l.options.Vars[name]}
 		// The environment serves many projects, so only a flag must name a variable of this one.
-		if !slices.Contains(declared, name) {
+		// An earlier revision may not have it yet.
+		if !slices.Contains(declared, name) && (l.review == nil || !l.review.past) {
 			l.scope.Errorf(hcl.Range{}, "Unknown variable", "--var sets %q, which %s does not declare. %s", name, FileName, suggest.Hint(name, declared))
 		}
 	}

@@ -51,7 +51,7 @@ sandbox "dev" {
   agent         = "shell"
   driver        = "msb"
   isolation     = "vm"
-  image         = "ghcr.io/example/agent:2"
+  image         = "ghcr.io/example/agent:2@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
   cpus          = 2
   memory        = "4G"
   tier          = tier.team

@@ -1,0 +1,93 @@
+package reach
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"acq/kits"
+	"acq/kits/gitkit"
+	"acq/spec"
+)
+
+// Code that no diff shows runs with all of a sandbox's reach, so code from a new place or commit widens it.
+
+func image(old, now spec.Machine) []Change {
+	digest := func(m spec.Machine) string {
+		_, pin, _ := strings.Cut(m.ImageRef(), "@")
+		return pin
+	}
+	name := func(m spec.Machine) string {
+		name, _, _ := strings.Cut(m.Image, "@")
+		return name
+	}
+	describe := func(m spec.Machine) string {
+		switch {
+		case digest(m) != "":
+			return fmt.Sprintf("%s (%.19s)", name(m), digest(m))
+		case m.Image != "":
+			return m.Image
+		case old.Network.Tier == "":
+			return "" // The sandbox is new.
+		}
+		return "the default"
+	}
+	change := Change{Effect: Widens, Kind: Image, From: describe(old), To: describe(now)}
+	switch {
+	case digest(old) == digest(now) && digest(now) != "":
+		change.Effect = Neutral
+	case name(old) == name(now) && digest(old) == "":
+		change.Effect = Narrows // The tag could stand for anything before.
+	}
+	return when(old.ImageRef() != now.ImageRef(), change)
+}
+
+// code is what a git kit runs, whatever the kit and its ref are called. It is empty for other kits.
+func code(kit kits.Kit) string {
+	source, err := gitkit.ParseSource(kit.Origin.Source)
+	if err != nil {
+		return ""
+	}
+	if kit.Origin.Commit != "" {
+		source.Ref = kit.Origin.Commit
+	}
+	return source.String()
+}
+
+func origin(kit kits.Kit) string {
+	switch {
+	case kit.Origin.Source == "":
+		return "the project's own"
+	case kit.Origin.Commit == "":
+		return kit.Origin.Source + " (not pinned)"
+	}
+	return fmt.Sprintf("%s (%.12s)", kit.Origin.Source, kit.Origin.Commit)
+}
+
+func gitKits(old, now []kits.Kit) (changes []Change) {
+	index := func(list []kits.Kit) (byName map[string]kits.Kit, runs map[string]bool) {
+		byName, runs = map[string]kits.Kit{}, map[string]bool{}
+		for _, kit := range list {
+			byName[kit.Name], runs[code(kit)] = kit, true
+		}
+		return byName, runs
+	}
+	oldByName, ran := index(old)
+	nowByName, runs := index(now)
+	for _, kit := range now {
+		change := Change{Effect: Widens, Kind: Kit, Subject: kit.Name, To: origin(kit)}
+		earlier, existed := oldByName[kit.Name]
+		if existed {
+			change.From = origin(earlier)
+		}
+		if code(kit) != "" && ran[code(kit)] {
+			change.Effect = Neutral
+		}
+		changes = append(changes, when(earlier.Origin != kit.Origin && (existed || change.Effect == Widens), change)...)
+	}
+	for _, kit := range slices.DeleteFunc(slices.Clone(old), func(kit kits.Kit) bool { return code(kit) == "" || runs[code(kit)] }) {
+		_, replaced := nowByName[kit.Name]
+		changes = append(changes, when(!replaced, Change{Effect: Narrows, Kind: Kit, Subject: kit.Name, From: origin(kit)})...)
+	}
+	return changes
+}
