@@ -46,15 +46,17 @@ func (v Version) check() error {
 // Capabilities says what the driver can do with this version of msb.
 func (v Version) Capabilities() drivers.Capabilities {
 	const lifted = "msb lifts its guard against private addresses for every allowed name"
-	c := drivers.Capabilities{
+	return drivers.Capabilities{
 		Name: Name, Isolation: spec.VM, DefaultImage: inguest.DefaultImage, UnmountableCharacters: ":,;",
 		Effects: map[drivers.Field]drivers.Effect{
 			drivers.FieldPort: drivers.Live, drivers.FieldHostPort: drivers.Live, drivers.FieldSocket: drivers.Live,
 			drivers.FieldSSHAgent: drivers.Live, drivers.FieldSecretValue: drivers.Live,
 			drivers.FieldCPUs: drivers.Restart, drivers.FieldMemory: drivers.Restart, drivers.FieldSecret: drivers.Restart,
+			// msb fixes rules and mounts when it creates a sandbox.
+			drivers.FieldTier: drivers.Rebuild, drivers.FieldAllow: drivers.Rebuild, drivers.FieldSecretPort: drivers.Rebuild,
+			drivers.FieldWorkspace: drivers.Rebuild, drivers.FieldVolume: drivers.Rebuild,
 		},
 		Observes: []drivers.Sight{drivers.SeesGuest, drivers.SeesMounts, drivers.SeesForwards, drivers.SeesSettings},
-		Fixed:    map[drivers.Field]string{},
 		Refuses: map[drivers.Feature]string{
 			drivers.FeatureHostImage:      "a microVM needs an OCI image",
 			drivers.FeatureSecretPort:     "it ties a secret to a host, and would send it to both ports",
@@ -66,15 +68,19 @@ func (v Version) Capabilities() drivers.Capabilities {
 			drivers.FeatureTunnel:       "for the corporate tunnel, " + lifted,
 			drivers.FeatureVolumeSize:   "on msb a volume keeps the size that it was made with",
 		},
-		Snapshots: drivers.Snapshots{Refused: "the msb driver takes none"},
+		Snapshots: drivers.Snapshots{WhyNotFull: v.whyNotFull},
 		Shell:     drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {inguest.AsAgent}}},
 	}
-	for _, field := range []drivers.Field{drivers.FieldTier, drivers.FieldAllow, drivers.FieldWorkspace, drivers.FieldVolume, drivers.FieldSecretPort} {
-		if v.atLeast("0.7.0") {
-			c.Fixed[field] = "msb fixes rules and mounts when it creates a sandbox, and from 0.7 on it cannot put all settings back on a snapshot"
-		} else {
-			c.Effects[field] = drivers.Rebuild
-		}
+}
+
+// whyNotFull always has a reason. acq gives every instance interception and the host's CAs. Without those 0.7's `restore`
+// resumes a guest, but with them it fails, for want of their files in the guest's runtime share.
+func (v Version) whyNotFull(config drivers.Config) string {
+	switch {
+	case !v.atLeast("0.7.0"):
+		return "msb 0.6 cannot save memory or processes"
+	case len(config.Machine.Secrets) > 0:
+		return "msb cannot resume a guest with its secrets, TLS interception or the host's CAs"
 	}
-	return c
+	return "msb cannot resume a guest with TLS interception or the host's CAs, which acq gives every sandbox"
 }

@@ -26,7 +26,14 @@ type inspection struct {
 }
 
 type document struct {
-	Resources struct {
+	Image struct {
+		OCI struct {
+			Reference string
+			RootDisk  struct{ Kind string } `json:"root_disk"`
+		}
+	} `json:"image"`
+	ManifestDigest string `json:"manifest_digest"`
+	Resources      struct {
 		CPUs      int   `json:"cpus"`
 		MemoryMiB int64 `json:"memory_mib"`
 	} `json:"resources"`
@@ -60,18 +67,26 @@ type storedRule struct {
 	Ports       []struct{ Start, End uint16 }
 }
 
-// parseInspection finds the document among any notices. One that is cut off is an error.
-func parseInspection(output []byte, name string) (found inspection, err error) {
+// findJSON finds the first object that is whole among any notices. One that is cut off is not found.
+func findJSON[T any](output []byte, whole func(T) bool) (none T, found bool) {
 	for rest := output; ; rest = rest[1:] {
 		start := bytes.IndexByte(rest, '{')
 		if start < 0 {
-			return inspection{}, errors.New("`msb inspect` printed no whole answer")
+			return none, false
 		}
-		rest, found = rest[start:], inspection{}
-		if json.NewDecoder(bytes.NewReader(rest)).Decode(&found) == nil && found.Name == name && found.CreatedAt != "" {
-			return found, nil
+		var object T
+		if rest = rest[start:]; json.NewDecoder(bytes.NewReader(rest)).Decode(&object) == nil && whole(object) {
+			return object, true
 		}
 	}
+}
+
+func parseInspection(output []byte, name string) (inspection, error) {
+	found, whole := findJSON(output, func(i inspection) bool { return i.Name == name && i.CreatedAt != "" })
+	if !whole {
+		return found, errors.New("`msb inspect` printed no whole answer")
+	}
+	return found, nil
 }
 
 // inspect waits for an instance that is between two states, as after an apply that was killed.

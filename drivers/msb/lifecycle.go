@@ -10,13 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode"
-
-	"github.com/moby/sys/atomicwriter"
-	"golang.org/x/sys/unix"
 
 	"acq/drivers"
 	"acq/drivers/instances"
@@ -24,36 +18,20 @@ import (
 	"acq/drivers/shares"
 	"acq/drivers/supervisor"
 	"acq/drivers/supervisor/wire"
-	"acq/kits"
+	"acq/kits/tree"
 	"acq/spec"
 )
-
-// snapshotFile is in an instance's folder for as long as a snapshot of that name may exist.
-const snapshotFile = "from-snapshot.json"
 
 func (d *driver) Create(ctx context.Context, name string, config drivers.Config) (drivers.Ref, error) {
 	ref, dir, wanted := drivers.Ref{Name: name}, d.store.InstanceDir(name), settingsOf(config)
 	if len(routeSocket(dir, guest.Routes)) > wire.MaxPath {
 		return ref, fmt.Errorf("%s is too long a path for msb's sockets; set ACQ_DATA_DIR to a shorter one", d.Dir)
 	}
-	err := errors.Join(d.ready(), os.MkdirAll(string(dir), 0o700), shares.MakeMountPoints(shares.PrivateFolders(config)), d.fixDiskSizes(config, wanted.mounts))
-	if err != nil {
+	if err := errors.Join(d.ready(), os.MkdirAll(string(dir), 0o700), shares.MakeMountPoints(shares.PrivateFolders(config))); err != nil {
 		return ref, err
 	}
-	creating, err := awaitCreate(dir)
+	existed, err := d.create(ctx, name, config, wanted)
 	if err != nil {
-		return ref, err
-	}
-	defer creating.Close()
-	source, err := d.source(ctx, name, config)
-	if err != nil {
-		return ref, err
-	}
-	_, values := secretValues(config)
-	_, err = d.msb.holding(creating).run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
-	_ = unix.Flock(int(creating.Fd()), unix.LOCK_UN) // Now, since the Remove below waits for it.
-	existed := says(err, "already exists")
-	if err = errors.Join(unless("already exists", err), d.dropSnapshot(ctx, name)); err != nil {
 		return ref, err
 	}
 	if existed {
@@ -70,71 +48,29 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 	return d.supervise(ctx, ref, config)
 }
 
-// awaitCreate takes the lock that is held while msb creates an instance. msb goes on with that when acq is killed.
-func awaitCreate(dir supervisor.Dir) (*os.File, error) {
-	lock, err := os.OpenFile(dir.File("creating"), os.O_RDWR|os.O_CREATE, 0o600)
+// create has msb make and boot an instance, unless an earlier call has.
+func (d *driver) create(ctx context.Context, name string, config drivers.Config, wanted settings) (existed bool, err error) {
+	dir := d.store.InstanceDir(name)
+	msb, err := d.msb.holding(string(dir))
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	for deadline := time.Now().Add(createTimeout); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return nil, errors.Join(errors.New("an earlier `msb create` of it has not ended"), lock.Close())
-		}
+	defer msb.release()
+	defer func() { err = errors.Join(err, dropScratch(ctx, msb, dir.File(scratchFolder))) }()
+	source, err := d.source(ctx, msb, name, config)
+	if err != nil || source == nil {
+		return true, err
 	}
-	return lock, nil
+	if err := d.fixDiskSizes(config, wanted.mounts); err != nil {
+		return false, err
+	}
+	_, values := secretValues(config)
+	_, err = msb.run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
+	return says(err, "already exists"), unless("already exists", err)
 }
 
 func overruled(what string) error {
 	return fmt.Errorf("msb gave the instance other %s than acq asked for; see whether its managed.json overrules them", what)
-}
-
-// source returns the flags that say what a new instance's disk is made from.
-func (d *driver) source(ctx context.Context, name string, config drivers.Config) ([]string, error) {
-	image := config.Machine.ImageRef()
-	if config.From.Name == "" {
-		// msb would take a path as a host folder to run in.
-		if first := []rune(image + " ")[0]; !unicode.IsLetter(first) && !unicode.IsDigit(first) {
-			return nil, fmt.Errorf("%q is not the name of an OCI image", image)
-		}
-		return []string{"--root-disk", rootDisk, "--", image}, nil
-	}
-	if _, status, err := d.inspect(ctx, config.From); status != drivers.Stopped {
-		return nil, errors.Join(fmt.Errorf("%s is %s, so its disk cannot be copied", config.From.Name, status), err)
-	}
-	file := d.store.InstanceDir(name).File(snapshotFile)
-	if err := errors.Join(d.dropSnapshot(ctx, name), atomicwriter.WriteFile(file, fmt.Appendf(nil, `{"image":{"snapshot":%q}}`, name), 0o600)); err != nil {
-		return nil, err
-	}
-	_, err := d.msb.run(ctx, createTimeout, nil, "snapshot", "create", name, "--from", config.From.Name)
-	return []string{"--conf", file}, err
-}
-
-func (d *driver) dropSnapshot(ctx context.Context, name string) error {
-	file := d.store.InstanceDir(name).File(snapshotFile)
-	if _, err := os.Lstat(file); err != nil {
-		return nil
-	}
-	if err := unless("not found", d.msb.do(ctx, "snapshot", "rm", name)); err != nil {
-		return err
-	}
-	return os.Remove(file)
-}
-
-// fixDiskSizes notes each disk before msb makes it. One that exists keeps its size, since msb refuses another.
-func (d *driver) fixDiskSizes(config drivers.Config, mounts []mount) error {
-	for i, m := range mounts {
-		if !m.disk {
-			continue
-		}
-		file := filepath.Join(d.store.StorageDir(config.Owner.Storage), m.source)
-		text, _ := os.ReadFile(file)
-		if size, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-			mounts[i].size = kits.Size(size)
-		} else if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), atomicwriter.WriteFile(file, fmt.Append(nil, int64(m.size)), 0o600)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (d *driver) bootLog(ctx context.Context, name string) error {
@@ -202,14 +138,14 @@ func (d *driver) checkBeforeBoot(ref drivers.Ref, found inspection, wanted setti
 
 // makePrivate closes msb's folders to other users. They hold the guest's disks, and a log of all that its commands print.
 func (d *driver) makePrivate(name string, mounts []mount) (failures error) {
-	dirs := []string{"sandboxes/" + name}
+	dirs := []string{d.msb.sandboxDir(name)}
 	for _, m := range mounts {
 		if m.disk {
-			dirs = append(dirs, "volumes/"+m.source)
+			dirs = append(dirs, d.msb.volumeDir(m.source))
 		}
 	}
 	for _, dir := range dirs {
-		if err := os.Chmod(filepath.Join(d.msb.catalog(), dir), 0o700); !errors.Is(err, os.ErrNotExist) {
+		if err := os.Chmod(dir, 0o700); !errors.Is(err, os.ErrNotExist) {
 			failures = errors.Join(failures, err)
 		}
 	}
@@ -320,8 +256,9 @@ func (d *driver) halt(ctx context.Context, name string, status drivers.Status) e
 }
 
 func (d *driver) Remove(ctx context.Context, ref drivers.Ref) error {
-	if creating, err := awaitCreate(d.store.InstanceDir(ref.Name)); err == nil {
-		creating.Close()
+	dir := d.store.InstanceDir(ref.Name)
+	if msb, err := d.msb.holding(string(dir)); err == nil {
+		msb.release()
 	} else if !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
@@ -333,26 +270,19 @@ func (d *driver) Remove(ctx context.Context, ref drivers.Ref) error {
 		err = d.msb.do(ctx, "rm", ref.Name)
 	}
 	if err == nil {
-		err = d.dropSnapshot(ctx, ref.Name)
+		err = d.dropUnlisted(ref.Name)
 	}
 	if err != nil {
 		return err
 	}
+	dropArtifacts(ctx, d.msb, dir.File(scratchFolder))
 	return d.store.Remove(ref.Name)
 }
 
-func (d *driver) RemoveStorage(ctx context.Context, storage string) error {
-	disks, _ := os.ReadDir(d.store.StorageDir(storage))
-	for _, disk := range disks {
-		if !strings.HasPrefix(disk.Name(), "acq-") {
-			continue
-		}
-		if err := d.ready(); err != nil {
-			return err
-		}
-		if err := unless("volume not found", d.msb.do(ctx, "volume", "rm", disk.Name())); err != nil {
-			return err
-		}
+// dropUnlisted removes the folder of an instance that msb's catalog lacks. A create that was cut off leaves one, which blocks the name.
+func (d *driver) dropUnlisted(name string) error {
+	if name != filepath.Base(name) || strings.ContainsAny(name[:1], "./") {
+		return fmt.Errorf("%q cannot name an instance", name)
 	}
-	return d.store.RemoveStorage(storage)
+	return tree.Remove(d.msb.sandboxDir(name))
 }

@@ -66,7 +66,7 @@ func settingsOf(config drivers.Config) settings {
 		s.mounts = append(s.mounts, mount{source: folder.Source, target: folder.Path, readOnly: folder.ReadOnly})
 	}
 	disk := func(key, target string, size kits.Size) mount {
-		return mount{source: "acq-" + config.Owner.Storage + "-" + key, target: target, disk: true, size: max(cmp.Or(size, defaultVolume), smallestVolume)}
+		return mount{source: diskName(config.Owner.Storage, key), target: target, disk: true, size: max(cmp.Or(size, defaultVolume), smallestVolume)}
 	}
 	for _, volume := range m.Volumes {
 		if volume.Tmpfs {

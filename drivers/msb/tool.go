@@ -62,10 +62,27 @@ func (t tool) catalog() string {
 	return filepath.Clean(cmp.Or(drivers.Getenv(t.Env, "MSB_HOME"), filepath.Join(drivers.Getenv(t.Env, "HOME"), ".microsandbox")))
 }
 
-// holding returns the tool with a lock that is held for as long as each call runs, and not by the microVM that it starts.
-func (t tool) holding(lock *os.File) tool {
-	t.lock = lock
-	return t
+func (t tool) sandboxDir(name string) string { return filepath.Join(t.catalog(), "sandboxes", name) }
+
+func (t tool) volumeDir(name string) string { return filepath.Join(t.catalog(), "volumes", name) }
+
+// holding waits for a folder's lock. The tool that it returns also holds that for as long as each call runs,
+// since msb goes on when acq is killed. A microVM that a call starts does not.
+func (t tool) holding(dir string) (_ tool, err error) {
+	if t.lock, err = os.OpenFile(filepath.Join(dir, "creating"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return t, err
+	}
+	for deadline := time.Now().Add(createTimeout); syscall.Flock(int(t.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil; time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return t, errors.Join(fmt.Errorf("an earlier call of msb for %s has not ended", dir), t.lock.Close())
+		}
+	}
+	return t, nil
+}
+
+func (t tool) release() {
+	_ = syscall.Flock(int(t.lock.Fd()), syscall.LOCK_UN) // A child that is being started may have a copy.
+	t.lock.Close()
 }
 
 // command is in a session of its own, so that Ctrl-C does not cut a step off.
