@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"acq/kits/textfile"
+	"acq/spec/hostpath"
 )
 
 // deadline bounds every operation but [Clone.Make].
@@ -33,11 +36,15 @@ func CheckSource(workspace string) error {
 		return fmt.Errorf(`mode = "clone" needs a git repository: %w`, err)
 	}
 	for dir := workspace; ; dir = filepath.Dir(dir) {
-		info, err := os.Stat(filepath.Join(dir, ".git"))
-		if err == nil && info.IsDir() {
-			_, err = os.Stat(filepath.Join(dir, ".git", "HEAD"))
+		gitDir := filepath.Join(dir, ".git")
+		text, _ := textfile.Read(gitDir, textfile.MaxBytes)
+		target, linked := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
+		if linked {
+			gitDir = absolute(dir, target)
 		}
-		switch {
+		switch _, err := os.Stat(filepath.Join(gitDir, "HEAD")); {
+		case err != nil && linked && dir == workspace:
+			return fmt.Errorf(`the repository of %s is no longer at %q: if it has moved, run "git worktree repair" in it`, workspace, gitDir)
 		case err == nil && dir == workspace:
 			return nil
 		case err == nil:
@@ -46,6 +53,14 @@ func CheckSource(workspace string) error {
 			return fmt.Errorf(`mode = "clone" needs a git repository, and %s is not one: run "git init" there and commit, or use mode = "rw"`, workspace)
 		}
 	}
+}
+
+// absolute resolves a path as git does from base, where ".." is base's real parent.
+func absolute(base, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(hostpath.Real(base), path)
 }
 
 // LeftOut reports whether the checkout has uncommitted edits or untracked files, which a clone will lack. It writes nothing.
@@ -78,19 +93,19 @@ func (c Clone) checkout(ctx context.Context) (checkout, error) {
 	if err := CheckSource(c.Workspace); err != nil {
 		return checkout{}, err
 	}
-	g := userGit(c.Workspace, c.Environ)
+	return openCheckout(ctx, userGit(c.Workspace, c.Environ))
+}
+
+func openCheckout(ctx context.Context, g git) (checkout, error) {
 	output, err := g.run(ctx, "rev-parse", "--absolute-git-dir", "--git-common-dir", "--show-object-format")
 	if err != nil {
-		return checkout{}, fmt.Errorf("reading the repository in %s: %w", c.Workspace, err)
+		return checkout{}, fmt.Errorf("reading the repository in %s: %w", g.dir, err)
 	}
 	answer := split(output, "\n")
 	if len(answer) != 3 || strings.HasPrefix(answer[2], "-") {
-		return checkout{}, fmt.Errorf("cloning %q needs git 2.30 or later, and a path with no line break", c.Workspace)
+		return checkout{}, fmt.Errorf("cloning %q needs git 2.30 or later, and a path with no line break", g.dir)
 	}
-	if !filepath.IsAbs(answer[1]) {
-		answer[1] = filepath.Join(c.Workspace, answer[1])
-	}
-	return checkout{g, answer[0], answer[1], answer[2]}, nil
+	return checkout{g, answer[0], absolute(g.dir, answer[1]), answer[2]}, nil
 }
 
 func (h checkout) objects() string { return filepath.Join(h.common, "objects") }

@@ -24,11 +24,7 @@ func pointer(id string, size int64) string {
 func largeObject(id string) string { return path.Join("objects", id[:2], id[2:4], id) }
 
 func (h checkout) largeStore(user settings) string {
-	store := cmp.Or(user.get("lfs.storage"), "lfs")
-	if filepath.IsAbs(store) {
-		return store
-	}
-	return filepath.Join(h.common, store)
+	return absolute(h.common, cmp.Or(user.get("lfs.storage"), "lfs"))
 }
 
 // fillLargeFiles replaces each pointer whose content the host has. git-lfs itself would download the rest, and install hooks.

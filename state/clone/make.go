@@ -252,10 +252,7 @@ func (c Clone) shareable(source checkout, list string) (urls []string) {
 			}
 			url = part[1] + part[3]
 		}
-		path := strings.TrimPrefix(url, "file://")
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(c.Workspace, path)
-		}
+		path := absolute(c.Workspace, strings.TrimPrefix(url, "file://"))
 		own := []string{hostpath.Real(c.Workspace), hostpath.Real(source.common), hostpath.Real(strings.TrimSuffix(source.common, ".git"))}
 		if !strings.HasPrefix(url, "ext::") && !slices.Contains(own, hostpath.Real(filepath.Clean(path))) {
 			urls = append(urls, url)

@@ -3,9 +3,7 @@ package clone
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -31,7 +29,10 @@ func refspec(remote string) string      { return "+refs/heads/*:" + trackingRefs
 // Connect points View at Tree, and gives the workspace a remote for it: sandbox-NAME, or with a number if that is taken.
 // It may be repeated. Under a new name it renames the remote, which keeps what was fetched.
 func (c Clone) Connect(ctx context.Context, sandbox string) (remote string, err error) {
-	err = c.editRemotes(ctx, func(ctx context.Context, host checkout, user settings) error {
+	if err := CheckSource(c.Workspace); err != nil {
+		return "", err
+	}
+	err = editRemotes(ctx, userGit(c.Workspace, c.Environ), func(ctx context.Context, host checkout, user settings) error {
 		if err := c.writeView(host.format); err != nil {
 			return err
 		}
@@ -60,10 +61,10 @@ func (c Clone) Connect(ctx context.Context, sandbox string) (remote string, err 
 }
 
 // editRemotes runs one edit of a repository at a time: sandboxes are applied in parallel, and git does not wait for its own locks.
-func (c Clone) editRemotes(ctx context.Context, edit func(context.Context, checkout, settings) error) error {
+func editRemotes(ctx context.Context, g git, edit func(context.Context, checkout, settings) error) error {
 	ctx, cancel := limit(ctx, deadline)
 	defer cancel()
-	host, err := c.checkout(ctx)
+	host, err := openCheckout(ctx, g)
 	if err != nil {
 		return err
 	}
@@ -131,16 +132,19 @@ func (c Clone) Connected(sandbox string) bool {
 		(strings.Contains(section, "url = "+url+"\n") || strings.Contains(section, `url = "`+url+`"`))
 }
 
-// Disconnect removes the remote, if the workspace is still there. Fetched commits that nothing else holds stay, under acq-kept/.
+// Disconnect removes the remote, if its repository is still there. Fetched commits that nothing else holds stay, under acq-kept/.
 // View and Tree are the caller's to remove.
 func (c Clone) Disconnect(ctx context.Context) error {
-	if err := os.Remove(filepath.Join(c.View, noteFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	g := userGit(c.Workspace, c.Environ)
 	if CheckSource(c.Workspace) != nil {
-		return nil //nolint:nilerr // The remote went with the workspace.
+		// A worktree that was removed leaves its remote in the repository.
+		config := c.note().Config
+		if _, err := os.Stat(config); err != nil {
+			return nil //nolint:nilerr // The remote went with the workspace.
+		}
+		g = userGit(filepath.Dir(config), c.Environ).with("GIT_DIR=.", "GIT_WORK_TREE=.")
 	}
-	err := c.editRemotes(ctx, func(ctx context.Context, host checkout, user settings) error {
+	err := editRemotes(ctx, g, func(ctx context.Context, host checkout, user settings) error {
 		for _, remote := range c.ownRemotes(user) {
 			if err := host.keepFetched(ctx, remote); err != nil {
 				return err

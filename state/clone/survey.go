@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -31,6 +32,8 @@ type survey struct {
 	workTrees map[string]*workTree
 	// odd lists what git must not open: links and pipes among objects and refs, and pipes named like its own files.
 	odd []string
+	// adrift lists each .git that leads to no repository in the clone.
+	adrift []string
 }
 
 // A store is a repository's common git folder.
@@ -51,6 +54,7 @@ type workTree struct {
 }
 
 var (
+	mustBePlain = []string{"objects", "refs", "packed-refs", "shallow", "lfs", "worktrees", "modules"}
 	gitFolder   = regexp.MustCompile(`(?s)^(.*/)?\.git(/(worktrees/[^/]+/)?modules/.+)?$`)
 	largeStored = regexp.MustCompile(`^lfs/objects/../../[0-9a-f]{64}$`)
 )
@@ -84,11 +88,12 @@ func (c Clone) survey(ctx context.Context, root *os.Root) (*survey, error) {
 	case s.stores[".git"] == nil:
 		return nil, errors.New("its .git folder is gone or replaced")
 	case len(s.odd) > 0:
-		return nil, fmt.Errorf("%s is not a file that git wrote", s.odd[0])
+		return nil, fmt.Errorf("%s is not a file that git wrote", slices.Min(s.odd))
 	}
+	slices.Sort(pointers)
 	for _, name := range pointers {
-		if err := s.follow(name, c.Workspace); err != nil {
-			return nil, err
+		if !s.follow(name, c.Workspace) {
+			s.adrift = append(s.adrift, name)
 		}
 	}
 	for _, name := range files {
@@ -127,10 +132,11 @@ func (s *survey) noteGitFile(name string, entry fs.DirEntry) {
 		if gitFolder.MatchString(name) && s.has(name+"/HEAD") && s.has(name+"/objects") {
 			s.stores[name] = &store{dir: name, heads: []string{name}}
 		}
-	case inside == "objects/info/alternates" || first == "reftable":
+	case strings.EqualFold(inside, "objects/info/alternates") || first == "reftable":
 		s.odd = append(s.odd, name)
 	case !entry.Type().IsRegular():
-		if strings.Contains(" objects refs packed-refs shallow lfs worktrees modules ", " "+first+" ") && !strings.Contains(inside, "/hooks") && entry.Type() != fs.ModeSocket {
+		// A file monitor keeps a socket in each worktree's folder.
+		if slices.Contains(mustBePlain, strings.ToLower(first)) && entry.Type() != fs.ModeSocket {
 			s.odd = append(s.odd, name)
 		}
 	case largeStored.MatchString(inside):
@@ -143,12 +149,13 @@ func (s *survey) has(name string) bool {
 	return err == nil
 }
 
-// follow reads a .git file. One that leads to no git folder in the clone leaves its folder a plain one, whose files are then untracked.
-func (s *survey) follow(name, guestTop string) error {
-	text, _ := s.read(name)
+// follow reads a .git file, and reports whether it makes sense.
+func (s *survey) follow(name, guestTop string) bool {
+	text, err := s.read(name)
 	target, found := strings.CutPrefix(strings.TrimRight(text, "\r\n"), "gitdir: ")
 	if !found {
-		return nil
+		// Some tools leave an empty one in their cache, to stop git's search.
+		return err == nil && text == ""
 	}
 	if inside, found := strings.CutPrefix(target, filepath.ToSlash(guestTop)+"/"); found {
 		target = path.Clean(inside)
@@ -159,12 +166,14 @@ func (s *survey) follow(name, guestTop string) error {
 		target = path.Join(path.Dir(name), target)
 	}
 	if !filepath.IsLocal(target) {
-		return fmt.Errorf("%s leads out of the clone", name)
+		return false
 	}
-	if owner, inside := s.storeAbove(target); owner != nil && (inside == "" || path.Dir(inside) == "worktrees") && s.has(target) {
-		s.addWorkTree(path.Dir(name), target, owner)
+	owner, _ := s.storeAbove(target)
+	if owner == nil || !slices.Contains(owner.heads, target) {
+		return false
 	}
-	return nil
+	s.addWorkTree(path.Dir(name), target, owner)
+	return true
 }
 
 // open opens a regular file of the clone, without waiting on a pipe.

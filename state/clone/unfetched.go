@@ -32,8 +32,9 @@ func (c Clone) Unfetched(ctx context.Context) (Work, error) {
 		return Work{}, fmt.Errorf("looking for unfetched work: %w", err)
 	}
 	if work.findings, err = in.search(limited); err != nil {
-		work.findings = append(work.findings, finding{kind: unreadable, names: []string{err.Error()}})
+		work.findings = append(work.findings, cannotRead(err))
 	}
+	work.submodules = in.survey != nil && len(in.stores) > 1
 	if ctx.Err() != nil {
 		return Work{}, context.Cause(ctx)
 	}
@@ -80,14 +81,25 @@ func (in *inspection) search(ctx context.Context) (found []finding, err error) {
 		return nil, err
 	}
 	// An outer repository needs the HEADs of those within it, whose rescue must also come first.
-	stores := slices.SortedFunc(maps.Values(in.stores), func(a, b *store) int { return cmp.Or(len(b.dir)-len(a.dir), cmp.Compare(a.dir, b.dir)) })
+	stores := slices.SortedFunc(maps.Values(in.stores), func(a, b *store) int { return deepestFirst(a.dir, b.dir) })
 	for _, store := range stores {
 		more, err := in.inspect(ctx, store)
-		if found = append(found, more...); err != nil {
-			return found, fmt.Errorf("%s: %w", store.dir, err)
+		if found = append(found, more...); ctx.Err() != nil {
+			return found, context.Cause(ctx)
+		} else if err != nil {
+			found = append(found, cannotRead(fmt.Errorf("%s: %w", store.dir, err)))
 		}
 	}
+	if len(in.adrift) > 0 {
+		return found, fmt.Errorf("%s leads to no repository in the clone", in.adrift[0])
+	}
 	return found, nil
+}
+
+func deepestFirst(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+
+func cannotRead(cause error) finding {
+	return finding{kind: unreadable, names: []string{cause.Error()}}
 }
 
 // A reader is a scratch repository with acq's config, which shows one of the guest's.
@@ -102,8 +114,6 @@ type reader struct {
 var (
 	coreSwitch = regexp.MustCompile(`(?im)^\s*(autocrlf|filemode|symlinks|ignorecase|precomposeunicode|objectformat)\s*=\s*"?(\w+)`)
 	objectID   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
-	// A nested repository's commits are safe on any remote, and the clone's only on origin.
-	pushedRefs = map[bool]string{false: originRefs, true: "refs/remotes/"}
 )
 
 func (in *inspection) reader(store *store) (r reader, err error) {
@@ -165,17 +175,15 @@ func (in *inspection) inspect(ctx context.Context, store *store) (found []findin
 	if found, err = r.history(ctx, store, append(refs, heads...), stashed); err != nil {
 		return nil, err
 	}
-	for _, checkedOut := range slices.SortedFunc(slices.Values(store.workTrees), func(a, b *workTree) int { return len(b.dir) - len(a.dir) }) {
-		more, err := r.uncommitted(ctx, checkedOut)
-		if found = append(found, more...); err != nil {
-			return found, err
-		}
+	for _, checkedOut := range slices.SortedFunc(slices.Values(store.workTrees), func(a, b *workTree) int { return deepestFirst(a.dir, b.dir) }) {
+		more, failure := r.uncommitted(ctx, checkedOut)
+		found, err = append(found, more...), cmp.Or(err, failure)
 	}
 	for i := range found {
 		found[i].store, found[i].format = store.dir, r.format
 		found[i].shallow = in.has(store.dir + "/shallow")
 	}
-	return found, nil
+	return found, err
 }
 
 // unlisted reads what no list of refs shows: each worktree's HEAD, and the stashes, with those of a rebase or merge in progress.
@@ -223,7 +231,8 @@ func (r reader) history(ctx context.Context, store *store, refs []ref, stashed [
 	var tips []ref
 	var pushed []string
 	for _, listed := range refs {
-		if listed.under(pushedRefs[nested]) {
+		// A nested repository's commits are safe on any remote, and the clone's only on origin.
+		if listed.under(originRefs) || nested && listed.under("refs/remotes/") {
 			pushed = append(pushed, listed.id)
 		} else if !listed.under("refs/remotes/", "refs/prefetch/") && listed.name != "refs/stash" {
 			tips = append(tips, listed)

@@ -4,7 +4,7 @@ git=tree/.git
 # Through a link or an alternate, the guest could pass off another of the host's repositories as its work. A pipe would hang git.
 odd=$(
 	find $git -prune ! -type d
-	find $git/objects $git/refs $git/packed-refs $git/shallow $git/lfs \( ! -type d ! -type f -o -path "$git/objects/info/alternates" \) -print 2>/dev/null
+	find $git/objects $git/refs $git/packed-refs $git/shallow \( ! -type d ! -type f -o -ipath "$git/objects/info/alternates" \) -print 2>/dev/null
 )
 if [ -n "$odd" ]; then
 	echo "acq: the sandbox's .git holds a link, a pipe or an alternate, so nothing is fetched from it" >&2

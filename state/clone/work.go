@@ -30,6 +30,8 @@ type Work struct {
 	remote string
 	// viewed says that the view shows this tree, and orphan that the workspace is gone.
 	viewed, orphan bool
+	// submodules says that the clone may record commits of other repositories, which a fetch would look for in vain.
+	submodules bool
 }
 
 type kind int
@@ -63,6 +65,8 @@ type finding struct {
 	hidden []string
 	// unstashable says that "git stash" would fail or leave something out.
 	unstashable bool
+	// restaged says that a file was edited again after it was staged.
+	restaged, conflicted bool
 }
 
 func (f finding) nested() bool { return f.store != ".git" }
@@ -154,11 +158,17 @@ func (w Work) rescue(f finding, sandbox string) string {
 	unfit := func(name string) bool { return len(name) > maxPathBytes || strings.ContainsFunc(name, unsafe) }
 	needsGuest := f.nested() || f.kind == edits || f.kind == untracked
 	// Without its workspace a sandbox may not start, and git takes no shallow history into another repository.
-	if f.kind == unreadable || f.kind == largeFiles || !w.viewed || needsGuest && w.orphan || f.shallow && (f.nested() || w.orphan) ||
+	if f.kind == unreadable || !w.viewed || (needsGuest || f.kind == largeFiles) && w.orphan || f.shallow && (f.nested() || w.orphan) ||
 		slices.ContainsFunc(append([]string{f.store, f.workTree}, f.hidden...), unfit) {
 		return w.copyOut(sandbox)
 	}
 	var s script
+	where := "in " + w.clone.Workspace + ", "
+	if f.kind == largeFiles {
+		// This stores each file under its true hash. A copy would believe the guest's names, and "git lfs fetch" would link to its files.
+		s.add(nil, "find", filepath.Join(w.clone.Tree, f.store, "lfs", "objects"), "-type", "f", "-exec", "sh", "-c", `git lfs clean <"$0" >/dev/null`, "{}", ";")
+		return where + s.String()
+	}
 	guest := func(dir string) []string {
 		return []string{"acq", "exec", sandbox, "--", "git", "-C", path.Join(filepath.ToSlash(w.clone.Workspace), dir)}
 	}
@@ -177,10 +187,12 @@ func (w Work) rescue(f finding, sandbox string) string {
 			refspecs[i] = branch + ":" + branch
 		}
 	}
-	where := "in " + w.clone.Workspace + ", "
 	fetch, branches := []string{"git", "fetch", w.remote}, []string(nil)
 	if w.remote == "" {
 		fetch, branches = []string{"git", "fetch", "--upload-pack", w.clone.uploadPack(), w.clone.View}, []string{refspec("rescued-" + sandbox)}
+	}
+	if w.submodules {
+		fetch = slices.Insert(fetch, 2, "--no-recurse-submodules")
 	}
 	if w.orphan {
 		s.add(nil, "git", "init", "--quiet", "--object-format="+f.format, "rescued-"+sandbox)
@@ -208,8 +220,12 @@ func (f finding) record(s *script, git []string) string {
 		s.add(git, "stash", "--include-untracked")
 		return "refs/stash:" + branch
 	}
+	commit := []string{"commit", "--allow-empty", "--no-verify", "--no-gpg-sign", "-m", "Rescued work"}
+	if f.restaged && !f.conflicted {
+		s.add(git, commit...)
+	}
 	s.add(git, "add", "--all")
-	s.add(git, "commit", "--allow-empty", "--no-verify", "--no-gpg-sign", "-m", "Rescued work")
+	s.add(git, commit...)
 	s.add(git, "update-ref", branch, "HEAD")
 	return branch + ":" + branch
 }

@@ -229,9 +229,11 @@ func (r reader) edits(ctx context.Context, w *workTree, index []entry) (finding,
 	for _, e := range index {
 		about, wasCommitted := committed[e.name]
 		delete(committed, e.name)
-		if e.state == same && !e.unmerged && strings.HasPrefix(about, e.mode) && strings.HasSuffix(about, e.id) {
+		staged := !strings.HasPrefix(about, e.mode) || !strings.HasSuffix(about, e.id)
+		if e.state == same && !e.unmerged && !staged {
 			continue
 		}
+		f.restaged, f.conflicted = f.restaged || staged && e.state != same, f.conflicted || e.unmerged
 		f.names = append(f.names, e.name)
 		// The last may be from "git add --intent-to-add".
 		f.unstashable = f.unstashable || e.unmerged || e.mode == submoduleMode || !wasCommitted && e.id == empty
