@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/go-multierror"
+
 	"acq/drivers"
 	"acq/kits/program"
 	"acq/spec"
@@ -23,6 +25,9 @@ import (
 type Engine struct {
 	State   state.Store
 	Secrets *secrets.Store
+	// DataDir holds the clones, and Environ is for the git that makes them.
+	DataDir string
+	Environ []string
 	// Backends are in order of preference.
 	Backends []*Backend
 	// Forced names the driver that the command line asks for, and Preferred the user's default.
@@ -189,4 +194,17 @@ func (e *Engine) observe(ctx context.Context, instances []*record.Instance, prob
 
 func (e *Engine) observeOne(ctx context.Context, instance *record.Instance, probe drivers.Probe) drivers.Observation {
 	return e.observe(ctx, []*record.Instance{instance}, func(int) drivers.Probe { return probe })[0]
+}
+
+// lock takes a sandbox's lock, and says so if it has to wait.
+func (e *Engine) lock(ctx context.Context, project, name string) (unlock func(), err error) {
+	return e.State.Lock(ctx, project, name, func() { e.Progress(Event{name, Notice, "waiting for another acq to finish with it"}) })
+}
+
+// Explain gives an error of the engine's as text, with a line for each sandbox's part of it.
+func Explain(err error) string {
+	if several, is := errors.AsType[*multierror.Error](err); is {
+		err = errors.Join(several.Errors...)
+	}
+	return err.Error()
 }

@@ -82,3 +82,15 @@ func (p *Plan) CheckGrants() error {
 	}
 	return fmt.Errorf("this needs grants that you have not given:%s\nRun `acq trust` to give them", &list)
 }
+
+func (p *Plan) findGrants() error {
+	var needed []spec.Grant
+	for _, j := range p.jobs {
+		if j.input.Wanted != nil && (p.request.Goal <= plan.Restart || j.plan.Boots()) {
+			needed = append(needed, j.input.Wanted.Grants...)
+		}
+	}
+	var err error
+	p.Grants, err = p.engine.MissingGrants(p.request.Project, needed)
+	return err
+}

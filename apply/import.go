@@ -1,12 +1,16 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"acq/drivers"
+	"acq/plan"
+	"acq/state/folderid"
 	"acq/state/record"
 )
 
@@ -36,28 +40,41 @@ func (e *Engine) instancesOf(ctx context.Context, project string, known map[stri
 	return found, nil
 }
 
-// Import takes over the instance that was made for a sandbox whose record is lost, and returns its name.
-// instance chooses among several. Nothing is known of its kits, so the next apply runs them all.
-func (e *Engine) Import(ctx context.Context, project, name, instance string) (string, error) {
-	unlock, err := e.State.Lock(ctx, project, name, func() {})
-	if err != nil {
-		return "", err
+// Unrecorded names the sandboxes of a project for which an instance was made that no record owns.
+func (e *Engine) Unrecorded(ctx context.Context, project string) (names []string, err error) {
+	found, err := e.unowned(ctx, project)
+	for _, l := range found {
+		names = append(names, l.Owner.Sandbox)
 	}
-	defer unlock()
+	return slices.Compact(slices.Sorted(slices.Values(names))), err
+}
+
+func (e *Engine) unowned(ctx context.Context, project string) ([]listing, error) {
 	all, err := e.State.All()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	known := map[string]bool{}
 	for _, r := range all {
-		if r.Project == project && r.Name == name {
-			return "", fmt.Errorf("sandbox.%s already has a record", name)
-		}
 		for _, owned := range r.Instances() {
 			known[owned.Ref.Name] = true
 		}
 	}
-	found, err := e.instancesOf(ctx, project, known)
+	return e.instancesOf(ctx, project, known)
+}
+
+// Import takes over the instance that was made for a sandbox whose record is lost, and returns its name.
+// instance chooses among several. Nothing is known of its kits, so the next apply runs them all.
+func (e *Engine) Import(ctx context.Context, project, name, instance string) (string, error) {
+	unlock, err := e.lock(ctx, project, name)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if found, err := e.State.Read(project, name); found != nil || err != nil {
+		return "", cmp.Or(err, fmt.Errorf("sandbox.%s already has a record; `acq import OTHER-NAME INSTANCE` takes an instance over under another name", name))
+	}
+	found, err := e.unowned(ctx, project)
 	if err != nil {
 		return "", err
 	}
@@ -75,10 +92,59 @@ func (e *Engine) Import(ctx context.Context, project, name, instance string) (st
 		return "", fmt.Errorf("several instances were made for it; run `acq import %s INSTANCE` with one of: %s", name, strings.Join(names, ", "))
 	}
 	l := found[0]
+	// Destroying either of two sandboxes with one storage would delete the other's volumes.
+	others, _ := e.State.All()
+	if i := slices.IndexFunc(others, func(r *record.Sandbox) bool { return r.Storage == l.Owner.Storage || r.Restored == l.Owner.Storage }); i >= 0 {
+		return "", fmt.Errorf("%s shares its volumes with sandbox.%s; run `acq forget %[2]s` first", l.Ref.Name, others[i].Name)
+	}
 	return l.Ref.Name, e.State.Write(&record.Sandbox{
-		Project: project, Name: name, Origin: record.FromFile, Storage: l.Owner.Storage, Drivers: []string{l.driver}, Stores: true,
-		Instance: &record.Instance{
-			Driver: l.driver, Ref: drivers.Ref{Name: l.Ref.Name, Identity: l.Ref.Identity}, Machine: l.Machine,
-		},
+		Project: project, Name: name, Origin: record.FromFile, Folder: folderid.Of(project),
+		Storage: l.Owner.Storage, Drivers: []string{l.driver}, Stores: true, Clones: e.findClones(l.Owner.Storage, l.Machine),
+		Instance: &record.Instance{Driver: l.driver, Ref: drivers.Ref{Name: l.Ref.Name, Identity: l.Ref.Identity}, Machine: l.Machine},
 	})
+}
+
+// Forget drops a sandbox's record, and returns the name of the instance that is left as it is.
+func (e *Engine) Forget(ctx context.Context, project, name string) (string, error) {
+	unlock, err := e.lock(ctx, project, name)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	r, err := e.Record(project, name)
+	if err != nil {
+		return "", err
+	}
+	// A quarantined instance may never answer again, and forgetting it is then the way on.
+	if r.Kept || r.Instance.Quarantine == "" && len(r.Instances())+len(r.Leftovers) > 1 {
+		return "", fmt.Errorf("the last apply of sandbox.%s did not finish, and only its record knows where all its data is; run `acq apply` first", name)
+	}
+	return r.Instance.Ref.Name, e.State.Delete(r)
+}
+
+// findUnrecorded looks for instances that were made for sandboxes whose record is lost.
+func (p *Plan) findUnrecorded(ctx context.Context) error {
+	known := map[string]bool{}
+	fresh := map[string]*job{}
+	for _, j := range p.jobs {
+		if j.record == nil {
+			fresh[j.input.Name] = j
+			continue
+		}
+		for _, instance := range j.record.Instances() {
+			known[instance.Ref.Name] = true
+		}
+	}
+	if len(fresh) == 0 || p.request.Goal != plan.Converge {
+		return nil
+	}
+	found, err := p.engine.instancesOf(ctx, p.request.Project, known)
+	for _, instance := range found {
+		if j := fresh[instance.Owner.Sandbox]; j != nil {
+			j.input.Unrecorded = instance.Ref.Name
+		} else if len(p.request.Targets) == 0 {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s was made for this project, and acq has no record of it; `acq import` takes it over", instance.Ref.Name))
+		}
+	}
+	return errors.Join(err, p.findMoved(fresh))
 }

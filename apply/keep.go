@@ -14,7 +14,12 @@ import (
 )
 
 // saveKept ends all work in the instance, and copies its kept paths to the host.
-func (j *job) saveKept(ctx context.Context, step plan.Step) error {
+func (j *job) saveKept(ctx context.Context, step plan.Step) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%w\nIf the instance is beyond repair, --force goes on without its kept paths and agents' history", err)
+		}
+	}()
 	instance := j.record.Instance
 	// With no boot on record, commands wait for this job instead of writing behind the copy.
 	instance.Ref.Boot = ""
@@ -34,11 +39,11 @@ func (j *job) saveKept(ctx context.Context, step plan.Step) error {
 	if err := j.asRoot(ctx, "ending its processes", drivers.Command{Argv: program.Quiesce()}); err != nil {
 		return err
 	}
-	err := j.engine.State.SaveKept(j.record, func(archive io.Writer) error {
+	size, err := j.engine.State.SaveKept(j.record, func(archive io.Writer) error {
 		return j.asRoot(ctx, "copying kept paths", drivers.Command{Argv: program.Pack(step.Paths, step.Skip), Stdout: archive})
 	})
 	// A restart that changes volumes hides the instance's own copy.
-	j.record.Kept = err == nil && j.plan.Has(plan.StepStart)
+	j.saved, j.record.Kept = err == nil && size > 0, err == nil && j.plan.Has(plan.StepStart)
 	return err
 }
 

@@ -77,7 +77,7 @@ func (j *job) runsAfterwards() bool {
 	running := j.input.Seen.Status == drivers.Running
 	for _, step := range j.plan.Steps {
 		switch step.Kind {
-		case plan.StepCreate, plan.StepCreateNext, plan.StepRebuild, plan.StepStart:
+		case plan.StepCreate, plan.StepCreateNext, plan.StepRebuild, plan.StepCreateFrom, plan.StepStart:
 			running = true
 		case plan.StepStop, plan.StepRetire:
 			running = false

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"acq/drivers"
-	"acq/kits"
 	"acq/plan"
 	"acq/spec"
 	"acq/spec/project"
@@ -36,6 +33,12 @@ type Request struct {
 	Replace []string
 	// Secret names the one that [plan.Rotate] is about.
 	Secret string
+	// Snapshot names the one to take or to restore. Without a name, one is made up, or the newest is restored.
+	Snapshot string
+	// Full refuses to take a disk snapshot. SnapshotFirst has [plan.Destroy] take one.
+	Full, SnapshotFirst bool
+	// Force is [plan.Input.Force].
+	Force bool
 	// Lock takes each sandbox's lock before it is read, as a plan that is to be applied must.
 	Lock bool
 }
@@ -44,6 +47,10 @@ type Request struct {
 type Plan struct {
 	// Grants are those that the plan needs and the user has not given.
 	Grants []spec.Grant
+	// Warnings are about no sandbox of the plan.
+	Warnings []string
+	// Snapshot is the last that the plan has taken.
+	Snapshot *record.Snapshot
 
 	engine  *Engine
 	request Request
@@ -88,8 +95,7 @@ func (e *Engine) Plan(ctx context.Context, request Request) (_ *Plan, err error)
 		return nil, err
 	}
 	for i := 0; request.Lock && i < len(names); i++ {
-		waiting := func() { e.Progress(Event{names[i], Notice, "waiting for another acq to finish with it"}) }
-		unlock, err := e.State.Lock(ctx, request.Project, names[i], waiting)
+		unlock, err := e.lock(ctx, request.Project, names[i])
 		if err != nil {
 			return nil, err
 		}
@@ -100,6 +106,9 @@ func (e *Engine) Plan(ctx context.Context, request Request) (_ *Plan, err error)
 
 // selectNames returns the sandboxes in play, sorted, which is the order in which every acq locks them.
 func (p *Plan) selectNames() ([]string, error) {
+	if p.request.Goal == plan.Restore {
+		return p.request.Targets, nil // A snapshot outlives its sandbox.
+	}
 	names, err := p.engine.State.Names(p.request.Project)
 	if err != nil {
 		return nil, err
@@ -163,6 +172,7 @@ func (p *Plan) build(ctx context.Context, names []string) error {
 			instances[i] = j.record.Instance
 		}
 		j.fail(j.resolve(ctx, instances[i], slices.Contains(machineGrants, spec.Grant{Kind: spec.GrantTunnel})))
+		j.fail(errors.Join(j.nameSnapshot(), j.inspectClones(ctx)))
 	}
 	observations := p.engine.observe(ctx, instances, func(i int) drivers.Probe {
 		if wanted := p.jobs[i].input.Wanted; wanted != nil && p.request.Goal <= plan.Restart {
@@ -177,6 +187,10 @@ func (p *Plan) build(ctx context.Context, names []string) error {
 	for i, j := range p.jobs {
 		if j.input.Seen = observations[i]; j.problems == nil {
 			j.plan = plan.Diff(j.input)
+			j.plan.Warnings = append(j.plan.Warnings, j.warnings...)
+		}
+		if j.plan.Boots() {
+			j.fail(j.unbound)
 		}
 		for _, problem := range j.plan.Problems {
 			j.fail(errors.New(problem))
@@ -215,7 +229,9 @@ func (p *Plan) gather(names []string) error {
 	}
 	jobs := map[string]*job{}
 	for i, name := range names {
-		jobs[name] = &job{Plan: p, record: records[i], input: plan.Input{Name: name, Goal: p.request.Goal, Replace: slices.Contains(p.request.Replace, name)}}
+		jobs[name] = &job{Plan: p, record: records[i], input: plan.Input{
+			Name: name, Goal: p.request.Goal, Replace: slices.Contains(p.request.Replace, name), Force: p.request.Force, Full: p.request.Full,
+		}}
 	}
 	if p.request.File != nil {
 		for _, sandbox := range p.request.File.Sandboxes {
@@ -227,7 +243,7 @@ func (p *Plan) gather(names []string) error {
 	followMoves(jobs, p.moves())
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		j := jobs[name]
-		if j.input.Record = j.record; j.record != nil || j.input.Wanted != nil && p.request.Goal == plan.Converge {
+		if j.input.Record = j.record; j.record != nil || j.input.Wanted != nil && p.request.Goal == plan.Converge || p.request.Goal == plan.Restore {
 			p.jobs = append(p.jobs, j)
 		}
 	}
@@ -247,119 +263,4 @@ func followMoves(jobs map[string]*job, moves []spec.Move) {
 				"delete one with `acq destroy --target NAME`, or take out the moved block", move.From))
 		}
 	}
-}
-
-// resolve completes the job's input with its driver and what this machine adds to the wanted sandbox.
-func (j *job) resolve(ctx context.Context, instance *record.Instance, tunnel bool) (err error) {
-	in := &j.input
-	var declared *spec.Sandbox
-	if in.Goal == plan.Converge && in.Wanted != nil {
-		declared = &in.Wanted.Sandbox
-	}
-	if declared == nil && instance == nil {
-		return nil
-	}
-	if in.Capabilities, err = j.engine.choose(ctx, declared, instance); err != nil {
-		return err
-	}
-	switch {
-	case in.Goal == plan.Start, in.Goal == plan.Restart, in.Goal == plan.Rotate:
-		in.Wanted = recordedWanted(j.record)
-	case declared == nil:
-		return nil
-	default:
-		if in.Alternatives, err = j.engine.usable(ctx); err != nil {
-			return err
-		}
-		weaker := in.Capabilities.Isolation != spec.VM &&
-			slices.ContainsFunc(in.Alternatives, func(c drivers.Capabilities) bool { return c.Isolation == spec.VM })
-		if weaker && j.engine.Forced == "" && declared.Driver != "" {
-			declared.Grants = append(slices.Clone(declared.Grants), spec.Grant{Kind: spec.GrantDriver, Subject: declared.Driver})
-		}
-		for feature, grant := range in.Capabilities.Grants {
-			if slices.Contains(drivers.Features(declared.Machine, tunnel), feature) {
-				declared.Grants = append(slices.Clone(declared.Grants), grant)
-			}
-		}
-		if j.defaultImage = declared.Machine.Image == ""; j.defaultImage {
-			declared.Machine.Image = in.Capabilities.DefaultImage
-			// A newer acq may have a newer default, which is no reason to recreate.
-			if instance != nil && instance.DefaultImage && instance.Driver == in.Capabilities.Name && !in.Replace {
-				declared.Machine.Image = instance.Machine.Image
-			}
-		}
-	}
-	in.Wanted.Tunnel = tunnel && (declared != nil || instance.Tunnel)
-	return j.bindSecrets()
-}
-
-// recordedWanted is the sandbox as it was last applied.
-func recordedWanted(r *record.Sandbox) *plan.Wanted {
-	machine := r.Instance.Machine
-	machine.Secrets = r.Instance.Secrets.Declared
-	machine.Ports = slices.Clone(machine.Ports)
-	for i, port := range machine.Ports {
-		if r.Ports[port.Name] == port.Host {
-			machine.Ports[i] = kits.Port{Name: port.Name, Guest: port.Guest}
-		}
-	}
-	return &plan.Wanted{Sandbox: spec.Sandbox{
-		Name: r.Name, Machine: machine, Setup: r.Instance.Setup, Lifecycle: r.Lifecycle, Grants: r.Instance.Grants,
-	}}
-}
-
-// findUnrecorded looks for instances that were made for sandboxes whose record is lost.
-func (p *Plan) findUnrecorded(ctx context.Context) error {
-	known := map[string]bool{}
-	fresh := map[string]*job{}
-	for _, j := range p.jobs {
-		if j.record == nil {
-			fresh[j.input.Name] = j
-			continue
-		}
-		for _, instance := range j.record.Instances() {
-			known[instance.Ref.Name] = true
-		}
-	}
-	if len(fresh) == 0 {
-		return nil
-	}
-	found, err := p.engine.instancesOf(ctx, p.request.Project, known)
-	for _, instance := range found {
-		if j := fresh[instance.Owner.Sandbox]; j != nil {
-			j.input.Unrecorded = instance.Ref.Name
-		}
-	}
-	return err
-}
-
-// checkSources refuses to boot with a workspace that is no longer what was approved.
-func (j *job) checkSources() error {
-	if !j.plan.Boots() {
-		return nil
-	}
-	for _, workspace := range j.input.Wanted.Machine.Workspaces {
-		resolved, err := filepath.EvalSymlinks(workspace.Path)
-		switch {
-		case errors.Is(err, os.ErrNotExist):
-			return fmt.Errorf("the workspace %s does not exist", workspace.Path)
-		case err != nil:
-			return err
-		case resolved != workspace.Path:
-			return fmt.Errorf("the workspace %s has become a symbolic link, or lies behind one, since it was approved", workspace.Path)
-		}
-	}
-	return nil
-}
-
-func (p *Plan) findGrants() error {
-	var needed []spec.Grant
-	for _, j := range p.jobs {
-		if j.input.Wanted != nil && p.request.Goal <= plan.Restart {
-			needed = append(needed, j.input.Wanted.Grants...)
-		}
-	}
-	var err error
-	p.Grants, err = p.engine.MissingGrants(p.request.Project, needed)
-	return err
 }

@@ -24,6 +24,9 @@ func guestEnv(setup kits.Setup, machine spec.Machine) map[string]string {
 	if len(machine.Workspaces) > 0 {
 		env["ACQ_WORKSPACE"] = machine.Workdir()
 	}
+	if machine.StartsInClone() {
+		env["ACQ_CLONE"] = "1"
+	}
 	maps.Copy(env, setup.Env)
 	return env
 }

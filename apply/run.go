@@ -15,6 +15,7 @@ import (
 	"acq/kits/program"
 	"acq/plan"
 	"acq/spec"
+	"acq/state/folderid"
 	"acq/state/record"
 	"acq/state/secrets"
 )
@@ -25,6 +26,9 @@ type job struct {
 	input    plan.Input
 	plan     plan.Sandbox
 	problems []error
+	warnings []string
+	// unbound is a missing secret, for a goal that needs none unless it boots.
+	unbound error
 
 	record       *record.Sandbox
 	defaultImage bool
@@ -36,7 +40,11 @@ type job struct {
 
 	// live names the running boot of the instance that the steps act on.
 	live drivers.Ref
-	git  func() (program.Git, error)
+	// restored names the storage of the instance that a restore is making.
+	restored string
+	// saved says that StepSave found something, and deleted that the record is gone.
+	saved, deleted bool
+	git            func() (program.Git, error)
 }
 
 func (j *job) fail(err error) {
@@ -120,13 +128,13 @@ func (j *job) run(ctx context.Context) error {
 		if step.Kind != plan.StepRecord {
 			j.say(Working, step.String())
 		}
-		disturbed = disturbed || step.Kind == plan.StepSave || step.Kind == plan.StepStop && j.plan.Has(plan.StepSwitch)
+		disturbed = disturbed || step.Kind == plan.StepSave || step.Kind == plan.StepStop && j.plan.Has(plan.StepSwitch, plan.StepSnapshot, plan.StepCheckClones)
 		err = j.perform(ctx, step)
 		replaced = replaced || err == nil && slices.Contains([]plan.StepKind{plan.StepSwitch, plan.StepRetire, plan.StepStart}, step.Kind)
 		err = j.journal(step, err)
 	}
-	if err != nil && disturbed && !replaced {
-		err = errors.Join(err, j.rollBack(context.WithoutCancel(ctx)))
+	if err != nil && !replaced && (disturbed || j.input.Goal >= plan.Snapshot) {
+		err = errors.Join(err, j.rollBack(context.WithoutCancel(ctx), disturbed))
 	}
 	if err != nil {
 		j.say(Failed, "failed")
@@ -137,7 +145,10 @@ func (j *job) run(ctx context.Context) error {
 }
 
 func (j *job) outcome() string {
-	byGoal := map[plan.Goal]string{plan.Start: "started", plan.Restart: "restarted", plan.Stop: "stopped", plan.Rotate: "updated"}
+	byGoal := map[plan.Goal]string{
+		plan.Start: "started", plan.Restart: "restarted", plan.Stop: "stopped", plan.Rotate: "updated",
+		plan.Snapshot: "saved", plan.Restore: "restored",
+	}
 	if text, special := byGoal[j.input.Goal]; special {
 		return text
 	}
@@ -150,6 +161,12 @@ func (j *job) outcome() string {
 func (j *job) adopt() {
 	if j.record == nil {
 		j.record = &record.Sandbox{Project: j.request.Project, Name: j.input.Name, Origin: record.FromFile, Storage: randomName(16)}
+		if from := j.input.From; from != nil {
+			j.record.Origin = from.Origin
+		}
+	}
+	if j.input.Goal == plan.Converge {
+		j.record.Folder = folderid.Of(j.request.Project)
 	}
 	if j.input.Seen.Status.Present() {
 		j.live = j.input.Seen.Ref
@@ -162,7 +179,7 @@ func (j *job) adopt() {
 
 // journal stores the record as a step has left it.
 func (j *job) journal(step plan.Step, result error) error {
-	if step.Kind == plan.StepDelete && result == nil {
+	if j.deleted {
 		return nil
 	}
 	if step.Kind != plan.StepRecord {
@@ -179,13 +196,17 @@ func (j *job) journal(step plan.Step, result error) error {
 
 func (j *job) save() error { return j.engine.State.Write(j.record) }
 
-// rollBack discards the replacement, and starts the old instance again if it ran.
-func (j *job) rollBack(ctx context.Context) error {
+// rollBack discards the replacement and any half-made copy, and starts the old instance again if it ran.
+func (j *job) rollBack(ctx context.Context, disturbed bool) error {
 	if j.record.Next != nil {
 		j.say(Working, "remove the replacement")
-		if err := errors.Join(j.discardNext(ctx), j.save()); err != nil {
-			return err
+		if err := j.discardNext(ctx); err != nil {
+			return errors.Join(err, j.save())
 		}
+	}
+	// On a full disk, it is these that make room for the record.
+	if err := errors.Join(j.removeLeftovers(ctx), j.save()); err != nil || !disturbed {
+		return err
 	}
 	if j.input.Seen.Status != drivers.Running || j.record.Instance.Quarantine != "" {
 		return j.stop(ctx)

@@ -18,6 +18,9 @@ func (e *Engine) Record(project, name string) (*record.Sandbox, error) {
 	case err != nil:
 		return nil, err
 	case found == nil:
+		if former, certain := e.FormerFolder(project); certain {
+			return nil, fmt.Errorf("sandbox.%s: %w", name, movedError(former))
+		}
 		names, err := e.State.Names(project)
 		return nil, errors.Join(noSuchSandbox(name, names), err)
 	case found.Instance == nil:

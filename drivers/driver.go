@@ -76,7 +76,7 @@ type Config struct {
 	// From, for [Driver.Create], names a stopped instance whose disk the new one starts with.
 	// Only a driver with the effect [Rebuild] is given it without Keep.
 	From Ref
-	// Keep, with From, limits what is taken from that disk to these guest paths, which hold no link but at their end.
+	// Keep, with From, limits what is taken from that disk to these guest paths, the links on the way to them, and what those lead to.
 	// Only a driver with [Capabilities.CopiesKept] is given it.
 	Keep []string
 	// Snapshot, for [Driver.Create], is what the instance's disk and the owner's storage, which is new, start as.

@@ -21,6 +21,8 @@ type planner struct {
 // Unfinished is the warning for an instance whose kits have never all run.
 const Unfinished = "its first apply did not finish, so its kits have not all run; `acq apply` goes on with it"
 
+const onlyApplyCan = "its rules or secrets have changed in a way that only `acq apply` can make"
+
 // Diff plans one sandbox.
 func Diff(in Input) Sandbox {
 	p := &planner{Input: in, plan: Sandbox{
@@ -33,6 +35,7 @@ func Diff(in Input) Sandbox {
 		p.decide()
 	}
 	if p.Seen.Guest.Sessions > 0 && p.plan.Has(StepStart, StepStop, StepRetire) {
+		p.plan.EndsSessions = true
 		p.note("this ends %s", count(p.Seen.Guest.Sessions, "live session"))
 	}
 	if len(p.plan.Problems) > 0 {
@@ -72,6 +75,12 @@ func (p *planner) decide() {
 	case p.Goal == Rotate:
 		p.rotate()
 		return
+	case p.Goal == Snapshot:
+		p.snapshot()
+		return
+	case p.Goal == Restore:
+		p.restore()
+		return
 	case p.Goal != Converge && p.instance == nil:
 		p.problem("it has no instance; `acq apply` creates one")
 		return
@@ -89,7 +98,7 @@ func (p *planner) decide() {
 	} else {
 		p.update()
 	}
-	if len(p.Record.Retired) > 0 && p.Goal == Converge {
+	if len(p.Record.Retired)+len(p.Record.Leftovers) > 0 && p.Goal == Converge {
 		p.removeRetired()
 	}
 	if p.plan.Action == None {
@@ -107,8 +116,16 @@ func (p *planner) prepare() {
 		p.change(Change{Path: "name", From: p.Record.Name, To: p.Name, Cause: Config})
 		p.step(StepRename)
 	}
+	if p.Record.MovedFrom != "" && p.Goal == Converge {
+		p.change(Change{Path: "project", From: p.Record.MovedFrom, To: p.Record.Project, Cause: Config, Effect: drivers.Live})
+	}
+	p.discardNext()
+	p.prepareClones()
+}
+
+func (p *planner) discardNext() {
 	if p.Record.Next != nil {
-		p.change(Change{Path: "instance", Detail: "a recreate was cut off", Cause: Drift})
+		p.change(Change{Path: "instance", Detail: "a recreate or a restore was cut off", Cause: Drift})
 		p.step(StepDiscardNext)
 	}
 }
@@ -120,6 +137,9 @@ func (p *planner) removeRetired() {
 			detail = fmt.Sprintf("%s is quarantined, because %s", old.Ref.Name, old.Quarantine)
 		}
 		p.change(Change{Path: "instance", Detail: detail, Cause: Drift})
+	}
+	if len(p.Record.Leftovers) > 0 {
+		p.change(Change{Path: "storage", Detail: "a snapshot or a restore has left copies that are yet to be removed", Cause: Drift})
 	}
 	if !p.plan.Has(StepRemove) {
 		p.step(StepRemove)
@@ -150,18 +170,23 @@ func (p *planner) create() {
 	if old := p.Record.Instance; old != nil && old.Ref.Identity != "" {
 		p.change(Change{Path: "instance", Detail: old.Ref.Name + " is gone", Cause: Drift})
 	}
-	if p.Record.Storage != "" && p.Record.Instance == nil {
-		p.note("its volumes and kept paths return")
+	if p.Record.HasData() && p.Record.Instance == nil {
+		p.note("its volumes and kept paths return, with any clone and %s", history)
 	}
 	p.instance = &record.Instance{}
 	p.compareMachines()
 	p.compareSetups()
 	p.compareLifecycles(spec.Lifecycle{})
+	p.clearEffects()
+	p.step(StepCreate)
+	p.finishBoot(p.Record.Kept)
+}
+
+// clearEffects is for a plan whose steps do not follow from its changes.
+func (p *planner) clearEffects() {
 	for i := range p.plan.Changes {
 		p.plan.Changes[i].Effect = 0
 	}
-	p.step(StepCreate)
-	p.finishBoot(p.Record.Kept)
 }
 
 // finishBoot plans what follows every boot.
@@ -201,7 +226,7 @@ func (p *planner) update() {
 
 	switch effect := p.effect(); {
 	case effect > drivers.Restart && p.Goal != Converge:
-		p.problem("its rules or secrets have changed in a way that only `acq apply` can make")
+		p.problem("%s", onlyApplyCan)
 	case effect == drivers.Recreate:
 		p.recreate()
 	case effect == drivers.Rebuild:
@@ -214,7 +239,7 @@ func (p *planner) update() {
 		if ready && p.Goal == Converge && p.wantsRunning() {
 			p.note("this needs a restart")
 		}
-		saved := p.save(moving, []spec.Machine{p.instance.Machine, p.Wanted.Machine})
+		saved := p.save(moving, p.Wanted.Machine)
 		p.step(StepStart)
 		p.finishBoot(saved || p.Record.Kept)
 	default:

@@ -23,8 +23,9 @@ func applied() Input {
 		Seen:   drivers.Observation{Status: drivers.Running, Ref: ref},
 		Capabilities: drivers.Capabilities{
 			Name: "vm", Isolation: spec.VM, UnmountableCharacters: ":",
-			Effects: map[drivers.Field]drivers.Effect{drivers.FieldCPUs: drivers.Restart, drivers.FieldAllow: drivers.Live},
-			Refuses: map[drivers.Feature]string{drivers.FeatureSocket: "it has no sockets"},
+			Effects:   map[drivers.Field]drivers.Effect{drivers.FieldCPUs: drivers.Restart, drivers.FieldAllow: drivers.Live},
+			Refuses:   map[drivers.Feature]string{drivers.FeatureSocket: "it has no sockets"},
+			Snapshots: drivers.Snapshots{WhyNotFull: func(c drivers.Config) string { return choose(c.Tunnel, "it has a tunnel", "") }},
 		},
 		Alternatives: []drivers.Capabilities{{Name: "other"}},
 	}
@@ -56,7 +57,36 @@ func TestDiff(t *testing.T) {
 		"only the record": {func(in *Input) { in.Wanted.Lifecycle.PreventDestroy = true }, "apply lifecycle.prevent_destroy/config: record"},
 		"the strongest wins": {
 			func(in *Input) { in.Wanted.Machine.Image, in.Seen.Status = "image:2", drivers.Stopped },
-			"recreate image/config running/drift: stop create_next provision switch remove record",
+			"recreate image/config running/drift: save stop create_next restore provision switch remove record",
+		},
+		"a moved image": {
+			func(in *Input) {
+				in.Record.Instance.Machine.ImageDigest, in.Wanted.Machine.ImageDigest, in.Capabilities.CopiesKept = "a", "b", true
+			},
+			"recreate image/lock: stop create_next provision switch remove record",
+		},
+		"an image's first pin": {func(in *Input) { in.Wanted.Machine.ImageDigest = "b" }, "none:"},
+		"an instance that never booted": {
+			func(in *Input) { in.Replace, in.Record.Instance.Unbooted, in.Seen.Status = true, true, drivers.Stopped },
+			"recreate instance/config running/drift: stop create_next provision switch remove record",
+		},
+		"a full snapshot": {func(in *Input) { in.Goal, in.Full = Snapshot, true }, "apply: snapshot"},
+		"a disk snapshot of a running machine": {
+			func(in *Input) { in.Goal, in.Record.Instance.Tunnel, in.Wanted.Tunnel = Snapshot, true, true }, "apply: stop snapshot start provision",
+		},
+		"no less than a full one": {
+			func(in *Input) { in.Goal, in.Full, in.Seen.Status = Snapshot, true, drivers.Stopped },
+			"problem: a full snapshot cannot be taken, since the sandbox is not running; without --full, acq takes a disk one",
+		},
+		"a full restore runs no kit": {
+			func(in *Input) {
+				in.Goal, in.From = Restore, &record.Snapshot{Snapshot: drivers.Snapshot{Full: true}, Instance: *in.Record.Instance}
+			},
+			"recreate instance/config: stop snapshot create_from_snapshot switch remove",
+		},
+		"a clone is looked at again once nothing runs": {
+			func(in *Input) { in.Goal, in.Record.Clones = Destroy, []record.Clone{{Key: "key"}} },
+			"destroy instance/config: stop check_clones retire remove delete",
 		},
 		"a boot from outside": {func(in *Input) { in.Seen.Ref.Boot = "other" }, "heal instance/drift: start provision record"},
 		"an older supervisor": {
@@ -68,13 +98,13 @@ func TestDiff(t *testing.T) {
 			"apply cpus/config: record",
 		},
 		"a block that has gone": {
-			func(in *Input) { in.Wanted, in.Record.Lifecycle.Keep = nil, []string{"/notes"} }, "destroy instance/config: save retire remove",
+			func(in *Input) { in.Wanted, in.Record.Lifecycle.Keep = nil, []string{"/notes"} }, "destroy instance/config: save retire remove delete_if_empty",
 		},
 		"a block that has gone, with a kept path in a volume": {
 			func(in *Input) {
 				in.Wanted, in.Record.Lifecycle.Keep, in.Record.Instance.Machine.Volumes = nil, []string{"/data/notes"}, []kits.Volume{{Path: "/data"}}
 			},
-			"destroy instance/config: save retire remove",
+			"destroy instance/config: save retire remove delete_if_empty",
 		},
 		"unknown, with no block": {
 			func(in *Input) {
@@ -110,7 +140,7 @@ func TestKeptPathsLeaveOutMounts(t *testing.T) {
 	in.Record.Lifecycle.Keep = []string{"/dropped"}
 	in.Wanted.Lifecycle.Keep = []string{"/home/agent", "/repo/notes", "/reports"}
 	step := Diff(in).Steps[0]
-	if got := strings.Join(step.Paths, " ") + " without " + strings.Join(step.Skip, " "); got != "/dropped /home/agent /reports without /home/agent/cache /repo" {
+	if got := strings.Join(without(step.Paths, spec.HistoryPaths()), " ") + " without " + strings.Join(step.Skip, " "); got != "/dropped /home/agent /reports without /home/agent/cache /repo" {
 		t.Errorf("it saves %s", got)
 	}
 }

@@ -73,7 +73,7 @@ func (p *planner) compareImageDigests(old, wanted string) {
 	case old == wanted, wanted == "":
 	case old != "":
 		p.change(Change{Path: "image", From: fmt.Sprintf("%.19s", old), To: fmt.Sprintf("%.19s", wanted), Cause: Lock, Effect: p.Capabilities.Effect(drivers.FieldImage)})
-	case !p.Replace:
+	case !p.Replace && p.Goal == Converge:
 		// Upgrading acq recreates nothing, and a first pin is most likely of the image that runs.
 		p.plan.Warnings = append(p.plan.Warnings, "it was created before its image was pinned; `acq recreate "+p.Name+"` moves it to the pin")
 	}

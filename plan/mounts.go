@@ -55,17 +55,16 @@ func overlap(a, b string) bool { return kits.Within(a, b) || kits.Within(b, a) }
 func (p *planner) compareMounts() (moving []string, displaced bool) {
 	old, wanted := volumePaths(p.instance.Machine), volumePaths(p.Wanted.Machine)
 	for _, volume := range without(wanted, old) {
-		p.note("the volume %s hides what the sandbox has there now, other than `keep` paths", volume)
+		p.note("the volume %s hides what the sandbox has there now, other than `keep` paths and agents' history", volume)
 	}
-	changed := append(without(wanted, old), without(old, wanted)...)
-	for _, kept := range slices.Concat(p.Record.Lifecycle.Keep, p.Wanted.Lifecycle.Keep) {
-		if slices.ContainsFunc(changed, func(volume string) bool { return overlap(kept, volume) }) {
-			moving = append(moving, kept)
-		}
+	if changed := append(without(wanted, old), without(old, wanted)...); len(changed) > 0 {
+		moving = slices.DeleteFunc(p.keptPaths(), func(kept string) bool {
+			return !slices.ContainsFunc(changed, func(volume string) bool { return overlap(kept, volume) })
+		})
 	}
 	stale := DisplacedInstalls(p.instance, *p.Wanted)
 	for _, install := range stale {
-		p.change(Change{Path: "kit." + install.Kit, Detail: install.Command.String() + " runs again: its workspace's private folders changed", Cause: Config})
+		p.change(Change{Path: "kit." + install.Kit, Detail: install.Command.String() + " runs again: its workspace's private folders changed, or it is now a clone or no longer one", Cause: Config})
 	}
 	return moving, len(moving)+len(stale) > 0
 }
@@ -77,12 +76,12 @@ type Install struct {
 	Command kits.Command
 }
 
-// DisplacedInstalls lists the install steps that ran in a workspace which is to gain or lose a private folder.
+// DisplacedInstalls lists the install steps that ran in a workspace which is to gain or lose a private folder or a clone.
 // What they put in that folder will be out of sight.
 func DisplacedInstalls(instance *record.Instance, wanted Wanted) (installs []Install) {
 	for _, workspace := range wanted.Machine.Workspaces {
 		if !slices.ContainsFunc(instance.Machine.Workspaces, func(old spec.Workspace) bool {
-			return old.Path == workspace.Path && !slices.Equal(old.Private, workspace.Private)
+			return old.Path == workspace.Path && (!slices.Equal(old.Private, workspace.Private) || (old.Mode == spec.Cloned) != (workspace.Mode == spec.Cloned))
 		}) {
 			continue
 		}
@@ -114,9 +113,8 @@ func (p *planner) checkPaths() {
 		}
 	}
 	for _, kept := range p.Wanted.Lifecycle.Keep {
-		if i := slices.IndexFunc(p.Capabilities.Unkeepable, func(dir string) bool { return overlap(kept, dir) }); i >= 0 {
-			p.problem("the %s driver cannot keep %s, since %s holds the host's own files; keep a path outside it",
-				p.Capabilities.Name, kept, p.Capabilities.Unkeepable[i])
+		if dir := p.unkeepable(kept, machine); dir != "" {
+			p.problem("the %s driver cannot keep %s, since %s holds the host's own files; keep a path outside it", p.Capabilities.Name, kept, dir)
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 // Goal is what a command asks for.
 type Goal int
 
-// The goals. Only the first and the last look at the file; the others work from the record.
+// The goals. Only Converge and Destroy look at the file; the others work from the record.
 const (
 	// Converge makes the sandbox equal to its block.
 	Converge Goal = iota
@@ -26,6 +26,8 @@ const (
 	Rotate
 	// Destroy deletes the sandbox with all its data.
 	Destroy
+	Snapshot
+	Restore
 )
 
 // Input is all that is known of one sandbox.
@@ -34,6 +36,13 @@ type Input struct {
 	Goal Goal
 	// Replace asks for a recreate.
 	Replace bool
+	// Force gives up what cannot be kept: work in a clone that is deleted, and the kept paths of an instance that is replaced.
+	Force bool
+	// Snapshot names the one to take, if any. Full refuses a disk one.
+	Snapshot string
+	Full     bool
+	// From is what [Restore] brings back.
+	From *record.Snapshot
 	// Wanted is nil when the file has no such block.
 	Wanted *Wanted
 	// Record is nil for a new sandbox. It has another name when the sandbox is being moved.
@@ -42,6 +51,10 @@ type Input struct {
 	Seen drivers.Observation
 	// Unrecorded names an instance that was made for this sandbox and that no record owns.
 	Unrecorded string
+	// Clones are those that Wanted has.
+	Clones []CloneState
+	// Unfetched describes, for [Destroy], the work that only the sandbox's clones hold.
+	Unfetched []string
 
 	// Capabilities are those of the chosen driver, and Alternatives those of the other usable ones.
 	Capabilities drivers.Capabilities
@@ -100,6 +113,8 @@ type Sandbox struct {
 	// Notes go with the changes. Warnings are shown even when there are none.
 	Notes    []string
 	Warnings []string
+	// EndsSessions says that somebody has a command running that the steps would end.
+	EndsSessions bool
 	// Problems are the reasons why there can be no plan.
 	Problems []string
 }
@@ -107,24 +122,29 @@ type Sandbox struct {
 // StepKind is one of the things that the engine can do.
 type StepKind string
 
-// The kinds of step. From StepCreateNext or StepRebuild until StepSwitch, steps act on the replacement.
+// The kinds of step. From StepCreateNext, StepRebuild or StepCreateFrom until StepSwitch, steps act on the replacement.
 const (
-	StepRename      StepKind = "rename"
-	StepDiscardNext StepKind = "discard_next"
-	StepCreate      StepKind = "create"
-	StepCreateNext  StepKind = "create_next"
-	StepRebuild     StepKind = "rebuild"
-	StepStart       StepKind = "start"
-	StepUpdate      StepKind = "update"
-	StepProvision   StepKind = "provision"
-	StepStop        StepKind = "stop"
-	StepSave        StepKind = "save"
-	StepRestore     StepKind = "restore"
-	StepSwitch      StepKind = "switch"
-	StepRetire      StepKind = "retire"
-	StepRemove      StepKind = "remove"
-	StepDelete      StepKind = "delete"
-	StepRecord      StepKind = "record"
+	StepRename        StepKind = "rename"
+	StepDiscardNext   StepKind = "discard_next"
+	StepCreate        StepKind = "create"
+	StepCreateNext    StepKind = "create_next"
+	StepRebuild       StepKind = "rebuild"
+	StepCreateFrom    StepKind = "create_from_snapshot"
+	StepSnapshot      StepKind = "snapshot"
+	StepClone         StepKind = "clone"
+	StepCheckClones   StepKind = "check_clones"
+	StepDeleteIfEmpty StepKind = "delete_if_empty"
+	StepStart         StepKind = "start"
+	StepUpdate        StepKind = "update"
+	StepProvision     StepKind = "provision"
+	StepStop          StepKind = "stop"
+	StepSave          StepKind = "save"
+	StepRestore       StepKind = "restore"
+	StepSwitch        StepKind = "switch"
+	StepRetire        StepKind = "retire"
+	StepRemove        StepKind = "remove"
+	StepDelete        StepKind = "delete"
+	StepRecord        StepKind = "record"
 )
 
 // A Step is one unit of an apply, which is journalled when it ends.
@@ -134,28 +154,37 @@ type Step struct {
 	// After a boot it is nil, since it depends on what the guest then holds: see [KitWork].
 	Work []kits.Work
 	// Paths are what StepSave copies, and Skip the mounts that it leaves out.
+	// For StepCreateNext they are what the replacement gets of the old disk, from the driver itself if Direct is set.
 	Paths, Skip []string
+	Direct      bool
+	// WhyNotFull is empty when StepSnapshot takes a full one.
+	WhyNotFull string
 }
 
 // String says what the step does.
 func (s Step) String() string {
 	return map[StepKind]string{
-		StepRename:      "rename",
-		StepDiscardNext: "remove an unfinished replacement",
-		StepCreate:      "create",
-		StepCreateNext:  "create the replacement",
-		StepRebuild:     "create the replacement from its disk",
-		StepStart:       "start",
-		StepUpdate:      "update in place",
-		StepProvision:   "run kits",
-		StepStop:        "stop",
-		StepSave:        "copy kept paths to the host",
-		StepRestore:     "copy kept paths back",
-		StepSwitch:      "switch to the replacement",
-		StepRetire:      "retire the instance",
-		StepRemove:      "remove the old instance",
-		StepDelete:      "delete volumes and kept paths",
-		StepRecord:      "record",
+		StepRename:        "rename",
+		StepDiscardNext:   "remove an unfinished replacement",
+		StepCreate:        "create",
+		StepCreateNext:    "create the replacement",
+		StepRebuild:       "create the replacement from its disk",
+		StepCreateFrom:    "create an instance from the snapshot",
+		StepSnapshot:      "take a snapshot",
+		StepClone:         "set up the clone and its remote",
+		StepCheckClones:   "look for new work in the clone",
+		StepDeleteIfEmpty: "drop its record, if it had nothing to keep",
+		StepStart:         "start",
+		StepUpdate:        "update in place",
+		StepProvision:     "run kits",
+		StepStop:          "stop",
+		StepSave:          "copy kept paths to the host",
+		StepRestore:       "copy kept paths back",
+		StepSwitch:        "switch to the replacement",
+		StepRetire:        "retire the instance",
+		StepRemove:        "remove the old instance",
+		StepDelete:        "delete volumes and kept paths",
+		StepRecord:        "record",
 	}[s.Kind]
 }
 
@@ -165,4 +194,6 @@ func (s *Sandbox) Has(kinds ...StepKind) bool {
 }
 
 // Boots reports whether the plan boots an instance with the wanted machine.
-func (s *Sandbox) Boots() bool { return s.Has(StepCreate, StepCreateNext, StepRebuild, StepStart) }
+func (s *Sandbox) Boots() bool {
+	return s.Has(StepCreate, StepCreateNext, StepRebuild, StepCreateFrom, StepStart)
+}

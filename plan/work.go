@@ -22,6 +22,9 @@ func (w Wanted) Environment() kits.Digest {
 			text = fmt.Appendf(text, " %q:%q", secret.Env, secret.Name)
 		}
 	}
+	if w.Machine.StartsInClone() {
+		text = append(text, " clone"...)
+	}
 	return kits.DigestOf(text)
 }
 

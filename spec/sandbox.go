@@ -70,6 +70,9 @@ func (m Machine) Workdir() string {
 	return m.Workspaces[0].Path
 }
 
+// StartsInClone reports whether [Machine.Workdir] is a clone.
+func (m Machine) StartsInClone() bool { return len(m.Workspaces) > 0 && m.Workspaces[0].Mode == Cloned }
+
 // A Workspace is a host folder that the guest sees at the same path.
 type Workspace struct {
 	// Path is absolute and holds no symbolic link.

@@ -16,9 +16,11 @@ import (
 	"acq/state/record"
 )
 
-func (s Store) savedDir(sandbox *record.Sandbox) string {
-	return filepath.Join(s.Dir, "saved", sandbox.Storage)
-}
+// SavedDir holds the saved files of a sandbox's storage, or of a snapshot.
+func (s Store) SavedDir(name string) string { return filepath.Join(s.Dir, "saved", name) }
+
+// DeleteSaved removes what [Store.SavedDir] holds.
+func (s Store) DeleteSaved(name string) error { return os.RemoveAll(s.SavedDir(name)) }
 
 // pack names the file that holds the content of a setup's files, and lists their digests.
 func (s Store) pack(sandbox *record.Sandbox, setup kits.Setup) (path string, digests []kits.Digest) {
@@ -29,7 +31,7 @@ func (s Store) pack(sandbox *record.Sandbox, setup kits.Setup) (path string, dig
 	}
 	slices.Sort(digests)
 	digests = slices.Compact(digests)
-	return filepath.Join(s.savedDir(sandbox), "contents", hashed(fmt.Sprint(digests))+".zip"), digests
+	return filepath.Join(s.SavedDir(sandbox.Storage), "contents", hashed(fmt.Sprint(digests))+".zip"), digests
 }
 
 // SaveContents keeps the content of a setup's files, so that healing needs neither the project nor the network.
@@ -56,6 +58,19 @@ func (s Store) SaveContents(sandbox *record.Sandbox, setup kits.Setup, contents 
 		return nil
 	}
 	return jsonfile.WriteBytes(path, data.Bytes())
+}
+
+// CopyContents gives to what from has saved of a setup.
+func (s Store) CopyContents(from, to *record.Sandbox, setup kits.Setup) error {
+	var files []kits.File
+	for _, kit := range setup.Kits {
+		files = append(files, kit.Files...)
+	}
+	contents, err := s.Contents(from, setup, files)
+	if err != nil {
+		return err
+	}
+	return s.SaveContents(to, setup, contents)
 }
 
 // Contents returns the content of files, which belong to setup.
@@ -91,7 +106,7 @@ func (s Store) Tidy(sandbox *record.Sandbox) error {
 	if sandbox.Instance != nil {
 		current, _ = s.pack(sandbox, sandbox.Instance.Setup)
 	}
-	dir := filepath.Join(s.savedDir(sandbox), "contents")
+	dir := filepath.Join(s.SavedDir(sandbox.Storage), "contents")
 	entries, err := readDir(dir)
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); path != current {
@@ -101,27 +116,30 @@ func (s Store) Tidy(sandbox *record.Sandbox) error {
 	if !sandbox.Kept {
 		err = errors.Join(err, os.RemoveAll(s.keptFile(sandbox)))
 	}
+	err = errors.Join(err, os.RemoveAll(s.keptFile(sandbox)+".partial"))
 	return err
 }
 
 func (s Store) keptFile(sandbox *record.Sandbox) string {
-	return filepath.Join(s.savedDir(sandbox), "kept.tar")
+	return filepath.Join(s.SavedDir(sandbox.Storage), "kept.tar")
 }
 
-// SaveKept stores the archive of a sandbox's `keep` paths, if pack writes all of it.
-func (s Store) SaveKept(sandbox *record.Sandbox, pack func(io.Writer) error) error {
-	if err := os.MkdirAll(s.savedDir(sandbox), 0o700); err != nil {
-		return err
+// SaveKept stores the archive of a sandbox's kept paths, if pack writes all of it.
+func (s Store) SaveKept(sandbox *record.Sandbox, pack func(io.Writer) error) (size int64, err error) {
+	if err := os.MkdirAll(s.SavedDir(sandbox.Storage), 0o700); err != nil {
+		return 0, err
 	}
 	partial, err := os.OpenFile(s.keptFile(sandbox)+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer os.Remove(partial.Name())
-	if err := errors.Join(pack(partial), partial.Sync(), partial.Close()); err != nil {
-		return err
+	err = pack(partial)
+	size, seekErr := partial.Seek(0, io.SeekEnd)
+	if err := errors.Join(err, seekErr, partial.Sync(), partial.Close()); err != nil {
+		return 0, err
 	}
-	return errors.Join(os.Rename(partial.Name(), s.keptFile(sandbox)), jsonfile.SyncDir(s.savedDir(sandbox)))
+	return size, errors.Join(os.Rename(partial.Name(), s.keptFile(sandbox)), jsonfile.SyncDir(s.SavedDir(sandbox.Storage)))
 }
 
 // OpenKept opens what [Store.SaveKept] stored.

@@ -44,6 +44,9 @@ func (s Store) Read(project, name string) (*record.Sandbox, error) {
 	file := s.recordFile(project, name)
 	found, err := readRecord(file)
 	if found != nil && found.Project != project {
+		if found.MovedFrom == project {
+			return nil, fmt.Errorf("sandbox.%s is on its way to %s; run `acq import` there", name, found.Project)
+		}
 		return nil, jsonfile.Damaged(file, fmt.Errorf("it is about the project %q", found.Project))
 	}
 	return found, err
@@ -59,6 +62,13 @@ func readRecord(file string) (*record.Sandbox, error) {
 		return nil, err
 	case found.Project == "" || !isPlainName(found.Storage):
 		return nil, jsonfile.Damaged(file, errors.New("it names no project or no storage"))
+	}
+	names := append([]string{found.Volumes()}, found.Leftovers...)
+	for _, clone := range found.Clones {
+		names = append(names, clone.Key)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return !isPlainName(name) }) {
+		return nil, jsonfile.Damaged(file, errors.New("some of its storage has no name"))
 	}
 	for _, instance := range found.Instances() {
 		if instance.Driver == "" || !isPlainName(instance.Ref.Name) {
@@ -128,7 +138,7 @@ func (s Store) Rename(sandbox *record.Sandbox, name string) error {
 
 // Delete removes a record and its saved files.
 func (s Store) Delete(sandbox *record.Sandbox) error {
-	if err := os.RemoveAll(s.savedDir(sandbox)); err != nil {
+	if err := s.DeleteSaved(sandbox.Storage); err != nil {
 		return err
 	}
 	if err := os.Remove(s.recordFile(sandbox.Project, sandbox.Name)); err != nil {

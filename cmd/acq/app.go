@@ -85,8 +85,9 @@ func (a *app) newEngine() (*apply.Engine, error) {
 		trace = a.progress.Say
 	}
 	engine := &apply.Engine{
-		State:    state.Store{Dir: dirs.state},
-		Secrets:  secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
+		State:   state.Store{Dir: dirs.state},
+		Secrets: secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
+		DataDir: dirs.data, Environ: a.environ,
 		Backends: a.backends(dirs, trace),
 		Forced:   a.backend, Preferred: a.getenv("ACQ_BACKEND"),
 		Git:      a.gitConfigs(),
@@ -150,23 +151,30 @@ func (a *app) addFileFlags(command *cobra.Command, lockedInCI bool) *fileFlags {
 }
 
 func (a *app) loadOptions(flags *fileFlags) (*apply.Engine, project.Options, error) {
-	options := project.Options{Version: version, Vars: map[string]string{}, Environ: a.environ, Locked: flags.locked, Progress: a.progress.Say}
+	engine, dir, err := a.open()
+	if err != nil {
+		return nil, project.Options{}, err
+	}
+	options, err := a.optionsFor(engine, dir, flags)
+	return engine, options, err
+}
+
+// optionsFor says how to read the project in dir.
+func (a *app) optionsFor(engine *apply.Engine, dir string, flags *fileFlags) (options project.Options, err error) {
+	dirs, _ := a.folders() // The engine was made from them.
+	options = project.Options{
+		Dir: dir, Version: version, Vars: map[string]string{}, Environ: a.environ, Locked: flags.locked, Progress: a.progress.Say,
+		Home: dirs.home, CacheDir: dirs.cache, Reserved: dirs.reserved(), HasImage: engine.HasImage,
+	}
 	for _, assignment := range flags.vars {
 		name, value, valid := strings.Cut(assignment, "=")
 		if !valid {
-			return nil, options, usagef("--var takes NAME=VALUE, and got %q", assignment)
+			return options, usagef("--var takes NAME=VALUE, and got %q", assignment)
 		}
 		options.Vars[name] = value
 	}
-	engine, dir, err := a.open()
-	if err != nil {
-		return nil, options, err
-	}
-	dirs, _ := a.folders() // The engine was made from them.
-	options.Dir, options.Home, options.CacheDir, options.Reserved = dir, dirs.home, dirs.cache, dirs.reserved()
-	options.HasImage = engine.HasImage
 	options.LocalPins, err = engine.State.LocalPins(dir)
-	return engine, options, err
+	return options, err
 }
 
 func (a *app) load(ctx context.Context, flags *fileFlags) (*apply.Engine, *project.Project, error) {

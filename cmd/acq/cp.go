@@ -41,11 +41,11 @@ func (a *app) cpCommand() *cobra.Command {
 			if (from == "") == (to == "") {
 				return usagef("exactly one of the two paths must be in a sandbox, written as NAME:PATH")
 			}
-			engine, dir, err := a.open()
+			name := from + to
+			engine, dir, err := a.locate(name)
 			if err != nil {
 				return err
 			}
-			name := from + to
 			run := func(argv []string, stdin io.Reader, stdout io.Writer) error {
 				messages := &view.CleanWriter{To: os.Stderr}
 				defer messages.Close()

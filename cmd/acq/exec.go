@@ -57,7 +57,7 @@ func (a *app) session(ctx context.Context, name string, argv []string, flags *se
 	if err != nil {
 		return usageError{err}
 	}
-	engine, dir, err := a.open()
+	engine, dir, err := a.locate(name)
 	if err != nil {
 		return err
 	}

@@ -107,7 +107,7 @@ func (a *app) lsCommand() *cobra.Command {
 
 // openRecord returns the record of a sandbox of this project that has an instance.
 func (a *app) openRecord(name string) (*apply.Engine, *record.Sandbox, error) {
-	engine, dir, err := a.open()
+	engine, dir, err := a.locate(label(name))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -99,12 +99,13 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Reconcile:", []*cobra.Command{
 			a.initCommand(), a.validateCommand(), a.fmtCommand(), a.lockCommand(),
-			a.planCommand(), a.applyCommand(), a.destroyCommand(), a.trustCommand(), a.importCommand(),
+			a.planCommand(), a.applyCommand(), a.destroyCommand(), a.trustCommand(), a.importCommand(), a.forgetCommand(), a.pruneCommand(),
 		}},
 		{"CI:", a.ciCommands()},
 		{"Use:", append([]*cobra.Command{
 			a.execCommand(), a.shellCommand(), a.cpCommand(), a.lsCommand(), a.portsCommand(), a.logsCommand(), a.policyCommand(),
 		}, a.powerCommands()...)},
+		{"Keep:", []*cobra.Command{a.snapshotCommand(), a.snapshotsCommand(), a.restoreCommand(), a.recreateCommand()}},
 		{"Set up:", []*cobra.Command{a.secretCommand(), a.doctorCommand(), versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

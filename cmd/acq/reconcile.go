@@ -11,20 +11,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"acq/apply"
-	"acq/cmd/view"
 	"acq/plan"
 	"acq/spec/project"
 )
 
-// planFlags are the flags of plan, apply and destroy.
+// planFlags say what to plan.
 type planFlags struct {
 	*fileFlags
 	targets, replace []string
-	approve          bool
-	parallelism      int
+	force            bool
 }
 
-func (a *app) addPlanFlags(command *cobra.Command, goal plan.Goal, applies bool) *planFlags {
+const forceReplace = "replace an instance even if it cannot be read, and lose its kept paths and agents' history"
+
+func (a *app) addPlanFlags(command *cobra.Command, goal plan.Goal) *planFlags {
 	flags := &planFlags{fileFlags: a.addFileFlags(command, goal == plan.Converge)}
 	names := func(into *[]string, name, usage string) {
 		command.Flags().StringArrayVar(into, name, nil, usage)
@@ -33,9 +33,23 @@ func (a *app) addPlanFlags(command *cobra.Command, goal plan.Goal, applies bool)
 	names(&flags.targets, "target", "limit this to the sandbox `NAME`")
 	if goal == plan.Converge {
 		names(&flags.replace, "replace", "recreate the sandbox `NAME`")
+		command.Flags().BoolVar(&flags.force, "force", false, forceReplace)
 	}
-	if applies {
-		command.Flags().BoolVar(&flags.approve, "auto-approve", false, "do not ask; this gives no grant")
+	return flags
+}
+
+// applyFlags say how to apply a plan.
+type applyFlags struct {
+	approve     bool
+	parallelism int
+	// saved, if set, is the only plan that may be applied.
+	saved *apply.Saved
+}
+
+func addApplyFlags(command *cobra.Command, several bool) *applyFlags {
+	flags := &applyFlags{parallelism: 1}
+	command.Flags().BoolVar(&flags.approve, "auto-approve", false, "do not ask; this gives no grant")
+	if several {
 		command.Flags().IntVar(&flags.parallelism, "parallelism", apply.DefaultParallelism, "work on up to `N` sandboxes at once")
 	}
 	return flags
@@ -52,81 +66,85 @@ func labels(names []string) []string {
 }
 
 func (f *planFlags) request(dir string, goal plan.Goal, file *project.Project) apply.Request {
-	return apply.Request{Project: dir, Goal: goal, File: file, Targets: labels(f.targets), Replace: labels(f.replace)}
-}
-
-func (a *app) planCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "plan", Short: "Show what apply would do, and change nothing", Args: cobra.NoArgs,
-		Example: "  acq plan\n  acq plan --detailed-exitcode --json",
-	}
-	flags, asJSON := a.addPlanFlags(command, plan.Converge, false), addJSONFlag(command)
-	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		engine, file, err := a.load(command.Context(), flags.fileFlags)
-		if err != nil {
-			return err
-		}
-		p, err := engine.Plan(command.Context(), flags.request(file.Dir, plan.Converge, file))
-		if err != nil {
-			return err
-		}
-		defer p.Close()
-		shown := view.Plan{Sandboxes: p.Sandboxes(), Grants: p.Grants, LockChanges: file.LockChanges}
-		if *asJSON {
-			err = shown.JSON(os.Stdout)
-		} else {
-			err = shown.Text(os.Stdout, a.color(os.Stdout))
-		}
-		if err == nil && *detailed && (p.Pending() || len(p.Grants) > 0) {
-			return exitStatus(2)
-		}
-		return err
-	}
-	return command
+	return apply.Request{Project: dir, Goal: goal, File: file, Targets: labels(f.targets), Replace: labels(f.replace), Force: f.force}
 }
 
 func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "apply", Short: "Make the sandboxes equal to the file", Args: cobra.NoArgs,
-		Example: "  acq apply\n  acq apply --auto-approve --replace dev",
+		Use: "apply [SAVED-PLAN]", Short: "Make the sandboxes equal to the file", Args: cobra.MaximumNArgs(1),
+		Example: "  acq apply\n  acq apply --auto-approve --replace dev\n  acq apply dev.plan",
 	}
-	flags := a.addPlanFlags(command, plan.Converge, true)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		engine, file, err := a.load(command.Context(), flags.fileFlags)
-		if err != nil {
-			return err
+	flags, how := a.addPlanFlags(command, plan.Converge), addApplyFlags(command, true)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return a.applySaved(command.Context(), args[0], flags, how)
 		}
-		return a.reconcile(command.Context(), engine, flags.request(file.Dir, plan.Converge, file), flags)
+		return a.converge(command.Context(), flags, how)
+	}
+	return command
+}
+
+func (a *app) converge(ctx context.Context, flags *planFlags, how *applyFlags) error {
+	engine, file, err := a.load(ctx, flags.fileFlags)
+	if err != nil {
+		return err
+	}
+	return a.reconcile(ctx, engine, flags.request(file.Dir, plan.Converge, file), how)
+}
+
+func (a *app) recreateCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "recreate NAME", Short: "Build a sandbox anew, and keep its volumes, clone, `keep` paths and agents' history",
+		Example: "  acq recreate dev", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeName,
+	}
+	flags, how := &planFlags{fileFlags: a.addFileFlags(command, true)}, addApplyFlags(command, false)
+	command.Flags().BoolVar(&flags.force, "force", false, forceReplace)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		flags.targets, flags.replace = args, args
+		return a.converge(command.Context(), flags, how)
 	}
 	return command
 }
 
 func (a *app) destroyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "destroy", Short: "Delete the project's sandboxes, with their volumes", Args: cobra.NoArgs,
+		Use: "destroy", Short: "Delete the project's sandboxes, with their volumes and clones", Args: cobra.NoArgs,
 		Example: "  acq destroy\n  acq destroy --auto-approve --target dev",
 	}
-	flags := a.addPlanFlags(command, plan.Destroy, true)
-	force := command.Flags().Bool("force", false, "go on even if the file cannot be read")
+	flags, how := a.addPlanFlags(command, plan.Destroy), addApplyFlags(command, true)
+	command.Flags().BoolVar(&flags.force, "force", false, forceDelete)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		engine, options, err := a.loadOptions(flags.fileFlags)
+		engine, dir, err := a.open()
 		if err != nil {
 			return err
 		}
-		// The file is read only for its prevent_destroy.
-		file, err := project.Load(command.Context(), options)
-		if _, missing := os.Lstat(filepath.Join(options.Dir, project.FileName)); err != nil && missing == nil && !*force {
-			a.report(err)
-			return errors.New("nothing was destroyed; mend the file, or use --force to go by acq's records alone")
+		file, err := a.loadForDestroy(command.Context(), engine, dir, flags)
+		if err != nil {
+			return err
 		}
-		return a.reconcile(command.Context(), engine, flags.request(options.Dir, plan.Destroy, file), flags)
+		return a.reconcile(command.Context(), engine, flags.request(dir, plan.Destroy, file), how)
 	}
 	return command
 }
 
+const forceDelete = "go on even if a clone holds work that the host lacks, or the file cannot be read"
+
+// loadForDestroy reads the file only for its prevent_destroy. It returns nil if there is none.
+func (a *app) loadForDestroy(ctx context.Context, engine *apply.Engine, dir string, flags *planFlags) (*project.Project, error) {
+	options, err := a.optionsFor(engine, dir, flags.fileFlags)
+	if _, missing := os.Lstat(filepath.Join(dir, project.FileName)); err != nil || missing != nil {
+		return nil, err
+	}
+	file, err := project.Load(ctx, options)
+	if err != nil && !flags.force {
+		a.report(err)
+		return nil, errors.New("nothing was destroyed; mend the file, or use --force to go by acq's records alone")
+	}
+	return file, nil
+}
+
 // reconcile plans, shows the plan, asks, and applies it.
-func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply.Request, flags *planFlags) error {
+func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply.Request, flags *applyFlags) error {
 	if flags.parallelism < 1 {
 		return usagef("--parallelism must be at least 1")
 	}
@@ -136,11 +154,12 @@ func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply
 		return err
 	}
 	defer p.Close()
-	shown := view.Plan{Sandboxes: p.Sandboxes(), Grants: p.Grants}
-	if request.Goal == plan.Converge {
-		shown.LockChanges = request.File.LockChanges
+	if flags.saved != nil {
+		if err := p.Claim(*flags.saved); err != nil {
+			return err
+		}
 	}
-	if err := shown.Text(os.Stdout, a.color(os.Stdout)); err != nil {
+	if err := viewOf(p, request).Text(os.Stdout, a.color(os.Stdout)); err != nil {
 		return err
 	}
 	if err := approve(ctx, p, flags.approve); err != nil {
@@ -159,13 +178,14 @@ func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply
 	}
 	ctx, done := a.interruptible(ctx)
 	defer done()
-	if err := p.Apply(ctx, flags.parallelism); err != nil {
+	err = p.Apply(ctx, flags.parallelism)
+	if reportSnapshot(p.Snapshot); err != nil {
 		return err
 	}
 	for _, port := range p.Published() {
 		fmt.Printf("sandbox.%s: port.%s is at 127.0.0.1:%d\n", port.Sandbox, port.Name, port.Host)
 	}
-	fmt.Println(map[plan.Goal]string{plan.Converge: "Apply complete.", plan.Destroy: "Destroy complete."}[request.Goal])
+	fmt.Println(map[plan.Goal]string{plan.Converge: "Apply complete.", plan.Destroy: "Destroy complete.", plan.Restore: "Restore complete."}[request.Goal])
 	return nil
 }
 
@@ -199,7 +219,7 @@ func (a *app) powerCommands() (commands []*cobra.Command) {
 			Use: verb.name + " NAME…", Short: verb.short, Example: "  acq " + verb.name + " dev",
 			Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeName,
 			RunE: func(command *cobra.Command, names []string) error {
-				engine, dir, err := a.open()
+				engine, dir, err := a.locate(label(names[0]))
 				if err != nil {
 					return err
 				}
@@ -211,22 +231,4 @@ func (a *app) powerCommands() (commands []*cobra.Command) {
 		})
 	}
 	return commands
-}
-
-func (a *app) importCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "import NAME [INSTANCE]", Short: "Take over an instance whose record was lost",
-		Example: "  acq import dev", Args: cobra.RangeArgs(1, 2),
-		RunE: func(command *cobra.Command, args []string) error {
-			engine, dir, err := a.open()
-			if err != nil {
-				return err
-			}
-			instance, err := engine.Import(command.Context(), dir, args[0], strings.Join(args[1:], ""))
-			if err == nil {
-				fmt.Printf("sandbox.%s now owns %s. Run `acq apply`, which restarts it and runs its kits again.\n", args[0], instance)
-			}
-			return err
-		},
-	}
 }

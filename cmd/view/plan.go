@@ -17,6 +17,8 @@ type Plan struct {
 	Grants    []spec.Grant
 	// LockChanges are the entries that the lockfile lacks.
 	LockChanges []string
+	// Warnings are about no one sandbox.
+	Warnings []string
 }
 
 type mark struct{ sign, style, verb string }
@@ -41,6 +43,9 @@ func (p Plan) Text(to io.Writer, color Color) error {
 		}
 	}
 	Warnings(w, color, p.Sandboxes)
+	for _, warning := range p.Warnings {
+		fmt.Fprintln(w, color.paint(yellow, "Warning:"), Line(warning))
+	}
 	if len(p.LockChanges) > 0 {
 		fmt.Fprintln(w, "The lockfile will change:")
 		for _, change := range p.LockChanges {

@@ -14,6 +14,7 @@ type planDocument struct {
 	Sandboxes     []sandboxDocument `json:"sandboxes"`
 	Grants        []spec.Grant      `json:"grants"`
 	LockChanges   []string          `json:"lock_changes,omitempty"`
+	Warnings      []string          `json:"warnings,omitempty"`
 }
 
 type sandboxDocument struct {
@@ -43,7 +44,7 @@ type stepDocument struct {
 
 // JSON writes the plan for programs.
 func (p Plan) JSON(w io.Writer) error {
-	document := planDocument{1, []sandboxDocument{}, append([]spec.Grant{}, p.Grants...), p.LockChanges}
+	document := planDocument{1, []sandboxDocument{}, append([]spec.Grant{}, p.Grants...), p.LockChanges, p.Warnings}
 	for _, s := range p.Sandboxes {
 		sandbox := sandboxDocument{s.Name, s.Driver, s.Isolation, s.Action, []changeDocument{}, []stepDocument{}, s.Notes, s.Warnings}
 		for _, c := range s.Changes {

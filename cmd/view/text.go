@@ -10,6 +10,8 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
+
+	"acq/kits"
 )
 
 // Clean makes text safe for a terminal. It keeps newlines and tabs, and drops
@@ -94,6 +96,15 @@ func List[T any](w io.Writer, asJSON bool, items []T, header []string, row func(
 		rows = append(rows, row(item))
 	}
 	return Table(w, rows)
+}
+
+// Size gives a size for people, rounded.
+func Size(size kits.Size) string {
+	value, unit := float64(size)/1024, 0
+	for ; value >= 1000 && unit < 3; unit++ {
+		value /= 1024
+	}
+	return fmt.Sprintf("%.3g%c", value, "KMGT"[unit])
 }
 
 // Color says whether a stream takes colour.

@@ -59,9 +59,41 @@ func (d *driver) fillDisk(dir supervisor.Dir, config drivers.Config) error {
 	}
 	var names []string
 	for _, path := range config.Keep {
-		names = append(names, "root/"+strings.TrimPrefix(path, "/"))
+		for _, reached := range withLinks(path, []string{old.Dir.File("disk/root")}) {
+			names = append(names, "root"+reached)
+		}
 	}
 	return copyDisk(old.Dir.File("disk"), dir.File("disk"), names)
+}
+
+// withLinks returns each link on the way to a guest's path, and then what the path leads to.
+// layers are the host's folders that make up the stopped guest's root, the uppermost first.
+func withLinks(rest string, layers []string) (paths []string) {
+	const mostLinks = 40
+	at := "/"
+	for rest != "" && len(paths) < mostLinks {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(at, name)
+		target := ""
+		for _, layer := range layers {
+			if _, err := os.Lstat(layer + next); err == nil {
+				target, _ = os.Readlink(layer + next)
+				break
+			}
+		}
+		if target == "" {
+			at = next
+			continue
+		}
+		if paths, rest = append(paths, next), target+"/"+rest; filepath.IsAbs(target) {
+			at = "/"
+		}
+	}
+	if rest == "" && at != "/" {
+		paths = append(paths, at)
+	}
+	return paths
 }
 
 func copyDisk(from, to string, names []string) error {

@@ -1,6 +1,10 @@
 package program
 
-import "strings"
+import (
+	"strings"
+
+	"acq/kits"
+)
 
 // SystemPath finds the tools that these commands use, whatever PATH a kit has set.
 const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -42,6 +46,12 @@ func Pack(paths, skip []string) []string {
 	}
 	return append([]string{"/bin/sh", "-c", `
 cd / || exit
+covered() {
+	inner=$1
+	shift
+	for outer; do case $inner/ in "$outer"/*) return ;; esac; done
+	return 1
+}
 for rest; do
 	shift
 	at= links=0
@@ -51,12 +61,12 @@ for rest; do
 		rest=${rest#"$name"}
 		case $name in '' | .) continue ;; ..) at=${at%/*} && continue ;; esac
 		[ -L "$at/$name" ] || { at=$at/$name && continue; }
-		set -- "$@" ".$at/$name"
+		covered ".$at/$name" "$@" || set -- "$@" ".$at/$name"
 		to=$(readlink "$at/$name") links=$((links + 1))
 		case $to in /*) at= ;; esac
 		rest=/$to$rest
 	done
-	[ -n "$rest" ] || [ ! -e "$at" ] || set -- "$@" ".$at"
+	[ -n "$rest" ] || [ ! -e "$at" ] || covered ".$at" "$@" || set -- "$@" ".$at"
 done
 [ $# -gt 0 ] || exit 0
 options=
@@ -66,8 +76,11 @@ exec tar -cf - $options ` + QuoteAll(excludes) + ` "$@"`, "pack"}, paths...)
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
-// Unpack is a command for root that restores what [Pack] wrote.
-func Unpack() []string { return []string{"tar", "-xpf", "-", "-C", "/"} }
+// Unpack is a command for root that restores what [Pack] wrote. The agent gets what root would own in its home:
+// the folders that tar makes on the way to a path, and all that came from a guest where the two are one account.
+func Unpack() []string {
+	return []string{"/bin/sh", "-c", `tar -xpf - -C / || exit; [ -O "$0" ] || find "$0" -xdev -user 0 -exec chown -h agent:agent {} + 2>/dev/null; exit 0`, kits.AgentHome}
+}
 
 // Logs is a command that prints the last lines of the named logs, or with follow keeps printing them.
 func Logs(names []string, lines string, follow bool) []string {
@@ -85,4 +98,31 @@ done
 		script += `for name; do shift; set -- "$@" "$name.log"; done; exec tail -n 0 -F "$@" 2>/dev/null`
 	}
 	return append([]string{"/bin/sh", "-c", script, "logs", lines}, names...)
+}
+
+// Pause is a command for root that stops every other process, prints "paused", and lets them go on when its input ends.
+// That is done in a session of its own, so that they go on even if the command is killed.
+func Pause() []string {
+	return []string{"/bin/sh", "-c", `exec 3<&0; setsid /bin/sh -c "$0" "$$ $PPID" <&3 & wait $!`, `
+trap '' HUP INT TERM PIPE
+runs() {
+	read -r line <"/proc/$1/stat" || return
+	set -- ${line##*) }
+	case $1 in T | t | Z) return 1 ;; esac
+	[ "$4" != 0 ]
+} 2>/dev/null
+held= again=1 rounds=0
+while [ -n "$again" ] && [ $((rounds += 1)) -le 50 ]; do
+	again=
+	# A parent stops before its child and goes on after it, so that no shell sees its job suspended.
+	for pid in $(cd /proc && printf '%s\n' [0-9]* | sort -n); do
+		case " 1 $$ $0 $held " in *" $pid "*) continue ;; esac
+		runs "$pid" && kill -STOP "$pid" 2>/dev/null || continue
+		held="$pid $held" again=1 tries=0
+		while runs "$pid" && [ $((tries += 1)) -le 500 ]; do [ $tries -lt 50 ] || sleep 0.01; done
+	done
+done
+[ -n "$again" ] || { echo paused; read -r _; }
+[ -z "$held" ] || kill -CONT $held 2>/dev/null
+exit 0`}
 }

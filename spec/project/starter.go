@@ -38,6 +38,12 @@ sandbox "dev" {
 }
 `
 
+const cloneText = `
+    # It gets a clone of what is committed, without .env or other untracked files, and
+    # "git fetch sandbox-dev" brings its commits back. With "rw" it edits your own files.
+    mode = "clone"
+`
+
 // Starter returns a first sandbox.hcl for the project in dir. It applies as it is, with no network.
 func Starter(dir string) []byte {
 	// The first whose marker file exists is used, or else the last.
@@ -57,9 +63,11 @@ func Starter(dir string) []byte {
 			break
 		}
 	}
-	private := ""
-	if chosen.private != "" {
-		private = fmt.Sprintf("\n    # The sandbox has its own copy of these, so that its builds and yours do not mix.\n    private = [%q]\n", chosen.private)
+	sharing := ""
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		sharing = cloneText
+	} else if chosen.private != "" {
+		sharing = fmt.Sprintf("\n    # The sandbox has its own copy of these, so that its builds and yours do not mix.\n    private = [%q]\n", chosen.private)
 	}
-	return fmt.Appendf(nil, starterText, chosen.install, chosen.marker, private)
+	return fmt.Appendf(nil, starterText, chosen.install, chosen.marker, sharing)
 }

@@ -2,6 +2,7 @@
 package record
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -17,8 +18,11 @@ const Format = 2
 // Origin says what declared a sandbox.
 type Origin string
 
-// FromFile is a sandbox that sandbox.hcl declares.
-const FromFile Origin = "file"
+// The origins.
+const (
+	FromFile  Origin = "file"
+	FromFlags Origin = "flags"
+)
 
 // A Sandbox outlives its instances, and its block in the file too.
 type Sandbox struct {
@@ -27,9 +31,19 @@ type Sandbox struct {
 	// Name is that of the record's file, so that a rename is one atomic step.
 	Name   string `json:"-"`
 	Origin Origin `json:"origin"`
+	// Folder identifies the project's folder whatever its path, where the system can.
+	Folder string `json:"folder,omitempty"`
+	// MovedFrom is the project's former path, until the next apply.
+	MovedFrom string `json:"moved_from,omitempty"`
 	// Storage names the sandbox's volumes and saved files, on each of Drivers.
 	Storage string   `json:"storage"`
 	Drivers []string `json:"drivers,omitempty"`
+	// Restored names the volumes and clones in Storage's place, after a restore. So a restore replaces them all in one step.
+	Restored string `json:"restored,omitempty"`
+	// Leftovers name storage and snapshots that are to be removed, unless they have become the sandbox's or a finished snapshot.
+	Leftovers []string `json:"leftovers,omitempty"`
+	// Clones lists each that it has had.
+	Clones []Clone `json:"clones,omitempty"`
 
 	// Stores says that it has had a volume or a private folder.
 	Stores bool `json:"stores,omitempty"`
@@ -51,11 +65,26 @@ type Sandbox struct {
 	Journal []Entry           `json:"journal,omitempty"`
 }
 
+// Volumes names the sandbox's volumes, private folders and clones.
+func (s *Sandbox) Volumes() string { return cmp.Or(s.Restored, s.Storage) }
+
+// HasData reports whether the sandbox may hold anything outside an instance.
+func (s *Sandbox) HasData() bool { return s.Stores || s.Kept || len(s.Clones) > 0 }
+
+// A Clone is a sandbox's own copy of a repository.
+type Clone struct {
+	Workspace string `json:"workspace"`
+	// Key names its folder.
+	Key string `json:"key"`
+}
+
 // An Instance is one backend sandbox, and its provenance.
 type Instance struct {
 	Driver string `json:"driver"`
 	// Ref has no Identity while it is an intent. It has a Boot only once that boot's kits have run.
 	Ref drivers.Ref `json:"ref"`
+	// Unbooted says that it has never run, and so holds nothing to keep.
+	Unbooted bool `json:"unbooted,omitempty"`
 	// Quarantine says why the instance takes no commands.
 	Quarantine string `json:"quarantine,omitempty"`
 
