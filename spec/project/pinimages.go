@@ -69,7 +69,7 @@ func (p *pinner) pinImages(ctx context.Context, fetches *sync.WaitGroup) (read f
 func (p *pinner) lookUp(ctx context.Context, s *slot[string, lockfile.Digest]) (lockfile.Digest, error) {
 	cached := sync.OnceValue(func() bool { return p.options.HasImage != nil && p.options.HasImage(ctx, s.key) })
 	// This is how Podman and Buildah name an image that was built on the machine.
-	if strings.HasPrefix(s.key, "localhost/") && s.pin == lockfile.Unpinned && (s.pinned || cached()) {
+	if strings.HasPrefix(s.key, "localhost/") && !s.pinned && cached() {
 		return lockfile.Unpinned, nil
 	}
 	p.progress("Resolving " + s.key)
