@@ -22,7 +22,7 @@ func BenchmarkLargeRepository(b *testing.B) {
 	state := b.TempDir()
 	c := Clone{b.TempDir(), filepath.Join(state, "tree"), filepath.Join(state, "view"), os.Environ()}
 	run := func(input string, args ...string) {
-		_, err := userGit(c.Workspace, c.Environ).feed(b.Context(), input, args...)
+		_, err := userGit(c.Workspace, c.Environ).with("GIT_ALLOW_PROTOCOL=file").feed(b.Context(), input, args...)
 		must(err)
 	}
 	var history strings.Builder

@@ -60,7 +60,9 @@ func (g git) feed(ctx context.Context, input string, args ...string) (string, er
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.environ, strings.NewReader(input), stdout, stderr
 	cmd.WaitDelay = time.Second
 	err := cmd.Run()
-	complaint, _, _ := strings.Cut(stderr.text.String(), "\n")
+	said := stderr.text.String()
+	// Warnings may come before the cause.
+	complaint, _, _ := strings.Cut(said[strings.Index(said, "\nfatal: ")+1:], "\n")
 	var exit *exec.ExitError
 	switch {
 	case ctx.Err() != nil:

@@ -56,7 +56,7 @@ func (c Clone) writeView(format string) (err error) {
 		// A detached HEAD or an older stash is fetched by its hash.
 		setting("uploadpack.allowAnySHA1InWant", "true") +
 		// A push would write through the links. This bad boolean stops it before it has received anything, which no hook could.
-		setting("receive.denyDeletes", "a sandbox's clone takes no push")
+		setting("receive.denyDeletes", "a sandbox's clone takes no push") + setting("receive.hideRefs", "refs")
 	for name, text := range map[string]string{"config": config, "HEAD": noBranch, serverFile: server} {
 		err = cmp.Or(err, jsonfile.WriteBytes(filepath.Join(c.View, name), []byte(text)))
 	}
