@@ -157,10 +157,10 @@ func (s *survey) follow(name, guestTop string) bool {
 		// Some tools leave an empty one in their cache, to stop git's search.
 		return err == nil && text == ""
 	}
-	if inside, found := strings.CutPrefix(target, filepath.ToSlash(guestTop)+"/"); found {
+	if inside, found := strings.CutPrefix(target, filepath.ToSlash(guestTop)+"/"); found && guestTop != "" {
 		target = path.Clean(inside)
 	} else if at := strings.Index(target, "/.git/"); path.IsAbs(target) && at >= 0 {
-		// The workspace has moved since.
+		// The workspace has moved since, or its path is not known.
 		target = path.Clean(target[at+1:])
 	} else {
 		target = path.Join(path.Dir(name), target)

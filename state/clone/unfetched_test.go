@@ -161,3 +161,12 @@ func TestDescriptionsAreBounded(t *testing.T) {
 		t.Errorf("got %q", described)
 	}
 }
+
+func TestAWorktreeIsFoundWhereverTheWorkspaceWas(t *testing.T) {
+	f := newFixture(t)
+	f.start()
+	f.guest(`git worktree add -q side; touch side/b; echo "gitdir: $WORKSPACE/.git/worktrees/side" >side/.git`)
+	for _, f.Workspace = range []string{f.Workspace + "-moved", ""} {
+		f.wantWork("1 untracked file in 'side' ('b')")
+	}
+}
