@@ -68,7 +68,7 @@ func (p Plan) Markdown(to io.Writer) error {
 		for line := range strings.Lines(text.String()) {
 			diff.WriteString(strings.TrimLeft(line, " "))
 		}
-		w.WriteString(codeBlock("diff", diff.String()))
+		fmt.Fprint(w, codeBlock("diff", diff.String()))
 	}
 	for _, grant := range p.Grants {
 		grants = append(grants, grant.String())

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -157,5 +159,35 @@ func TestCancellingEndsAStalledFetch(t *testing.T) {
 	request := gitkit.Request{Source: gitkit.Source{URL: server.URL, Ref: "main", Dir: "."}}
 	if o.store.Get(ctx, &request); !errors.Is(request.Err, context.Canceled) {
 		t.Errorf("got %v", request.Err)
+	}
+}
+
+func TestARepositoryIsFetchedOnce(t *testing.T) {
+	o := newOrigin(t, oneKit())
+	o.git("", "tag", "v1")
+	first := o.git("", "rev-parse", "HEAD")
+	o.git("", "commit", "--allow-empty", "-m", "second")
+	second := o.git("", "rev-parse", "HEAD")
+	trace := filepath.Join(t.TempDir(), "trace")
+	o.store.Environ = append(o.store.Environ, "GIT_TRACE="+trace)
+	request := func(ref, dir string) *gitkit.Request {
+		return &gitkit.Request{Source: gitkit.Source{URL: "file://" + o.dir, Ref: ref, Dir: dir}}
+	}
+	commits := map[*gitkit.Request]string{request("v1", "k"): first, request("main", "k"): second, request("main", "k/files"): second, request(first, "."): first}
+	o.store.Get(t.Context(), slices.Collect(maps.Keys(commits))...)
+	for r, want := range commits {
+		if r.Pin.Commit != want || r.Err != nil {
+			t.Errorf("%s: got %v, %v", r.Source, r.Pin, r.Err)
+		}
+	}
+	calls, err := os.ReadFile(trace)
+	if o.must(err); strings.Count(string(calls), "built-in: git fetch") != 1 {
+		t.Errorf("git ran:\n%s", calls)
+	}
+
+	good, gone := request("main", "k"), request("main", "k")
+	gone.Pin = gitkit.Pin{Commit: strings.Repeat("1", 40), Hash: "h1:"}
+	if o.store.Get(t.Context(), good, gone); good.Err != nil || !strings.Contains(fmt.Sprint(gone.Err), "111111111111 can no longer be fetched") {
+		t.Errorf("got %v and %v", good.Err, gone.Err)
 	}
 }

@@ -1,6 +1,7 @@
 package lockfile_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -43,8 +44,26 @@ func TestEncodingIsFixedAndFormatted(t *testing.T) {
 	}
 }
 
+func TestStoredFormatsOpenAndKeepTheirBytes(t *testing.T) {
+	for folder, images := range map[string]map[string]lockfile.Digest{
+		"1/project": {},
+		"2/lockfile": {
+			"localhost/built:1":                 lockfile.Unpinned,
+			"registry.example.org/team/agent:2": lockfile.Digest("sha256:" + strings.Repeat("0123456789abcdef", 4)),
+		},
+	} {
+		stored, err := os.ReadFile("../../testdata/formats/" + folder + "/sandbox.lock.hcl")
+		var problems diag.List
+		lock, _, ok := lockfile.Parse("lock", stored, &problems)
+		if !ok || string(lock.Encode()) != string(stored) || !cmp.Equal(lock.Images, images) {
+			t.Errorf("%s: got %v, %v and\n%s", folder, err, problems.Err(), lock.Encode())
+		}
+	}
+}
+
 func FuzzRoundTrip(f *testing.F) {
 	f.Add(sample)
+	f.Add(sample + `image "a" { unpinned = true }`)
 	f.Add(strings.Replace(sample, "v2", "$${v2}", 1))
 	f.Add(string(lockfile.Lock{Tiers: map[spec.Tier][]netrule.Rule{spec.Balanced: spec.BalancedHosts()}}.Encode()))
 	f.Fuzz(func(t *testing.T, text string) {

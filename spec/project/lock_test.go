@@ -173,9 +173,11 @@ func TestPinnedTierOutlivesAnUpgradeOfAcq(t *testing.T) {
 
 func TestDamagedLockfileIsNeverReadAsEmpty(t *testing.T) {
 	for lock, want := range map[string]string{
-		"":                                    `"format_version" is required`,
-		"<<<<<<< HEAD\nformat_version = 1":    "line 1",
-		"format_version = 99\nother \"x\" {}": "Upgrade acq",
+		"":                                   `"format_version" is required`,
+		"format_version = 2\nimage \"x\" {}": "either a digest or unpinned",
+		"format_version = 2\nimage \"x\" { digest = \"sha256:12\" }":           "64 hexadecimal digits",
+		"<<<<<<< HEAD\nformat_version = 1":                                     "line 1",
+		"format_version = 99\nother \"x\" {}":                                  "Upgrade acq",
 		"format_version = 1\ntier \"strict\" { hosts = [\"example.org\"] }":    "Unknown tier",
 		"format_version = 1\nkit \"x\" {\ncommit = \"--x\"\nhash = \"h1:\"\n}": "whole hexadecimal ID",
 	} {

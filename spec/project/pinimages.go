@@ -7,18 +7,16 @@ import (
 	"strings"
 	"sync"
 
+	"acq/spec"
 	"acq/spec/lockfile"
 	"acq/spec/registry"
 )
-
-// hostImage is the host's own system, which no registry has.
-const hostImage = "host"
 
 const parallelLookups = 16
 
 func parseImage(text string) (string, error) {
 	_, err := parseWord(text)
-	if err == nil && text != hostImage {
+	if err == nil && text != spec.HostImage {
 		_, err = registry.Reference(text)
 	}
 	return text, err
@@ -26,7 +24,7 @@ func parseImage(text string) (string, error) {
 
 // needsPin reports whether an image is named by a tag alone.
 func needsPin(image string) bool {
-	return image != "" && image != hostImage && !strings.Contains(image, "@")
+	return image != "" && image != spec.HostImage && !strings.Contains(image, "@")
 }
 
 func unpinnedNote(image string) string {

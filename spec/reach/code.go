@@ -34,7 +34,7 @@ func image(old, now spec.Machine) []Change {
 	}
 	change := Change{Effect: Widens, Kind: Image, From: describe(old), To: describe(now)}
 	switch {
-	case digest(old) == digest(now) && digest(now) != "":
+	case digest(old) == digest(now) && digest(now) != "", old.Image == spec.HostImage && now.Image == "":
 		change.Effect = Neutral
 	case name(old) == name(now) && digest(old) == "":
 		change.Effect = Narrows // The tag could stand for anything before.
