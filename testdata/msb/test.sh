@@ -15,7 +15,7 @@ done
 prelude='failed=0; run() { (cd "$2" && MSB_HOME=/msb/$1/home PATH=/job/testdata/msb/bin:$PATH ./test -test.run "$3" -test.parallel 1 -test.timeout 0 && echo "ok  $*") || failed=1; }'
 case ${1:-} in
 quick) command='run 0.6.18 drivers/msb Conformance/exec_passes; run 0.6.18 cmd/acq "OnMSB/(demo|api-client|rules)"' ;;
-'') command='run 0.6.18 drivers/msb Conformance; run 0.6.18 cmd/acq OnMSB; run 0.7.2 drivers/msb Conformance; run 0.7.2 cmd/acq "OnMSB/(demo|api-client|rules|recovery)"' ;;
+'') command='run 0.6.18 drivers/msb .; run 0.6.18 cmd/acq OnMSB; run 0.7.2 drivers/msb .; run 0.7.2 cmd/acq "OnMSB/(demo|api-client|rules|recovery|locked-image|snapshots|kept-)"' ;;
 *) command=$1 ;;
 esac
 as_root=()
