@@ -129,6 +129,8 @@ const (
 	FeatureAllowPrivate   Feature = "allow_private"
 	FeatureReadOnly       Feature = "a read-only workspace"
 	FeatureNestedReadOnly Feature = "a read-only workspace inside a writable one"
+	FeatureCIDR           Feature = "a CIDR"
+	FeatureInVolume       Feature = "a workspace inside a volume"
 	FeatureSecretPort     Feature = "a secret for one port of a host that is allowed on another"
 	FeatureSecretPrefix   Feature = "secrets where one variable's name starts another's"
 	FeatureTunnel         Feature = "a corporate tunnel"
@@ -172,7 +174,11 @@ func featuresOf(m spec.Machine, tunnel bool) map[Feature]bool {
 		FeatureReadOnly:       slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return w.Mode == spec.ReadOnly }),
 		FeaturePrivate:        slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return len(w.Private) > 0 }),
 		FeatureNestedReadOnly: nested,
-		FeatureSecretPort:     secretReachesAnotherPort(m),
+		FeatureCIDR:           slices.ContainsFunc(m.Network.Allow, func(a spec.Allowed) bool { return a.Rule.IsCIDR() }),
+		FeatureInVolume: slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool {
+			return slices.ContainsFunc(m.Volumes, func(v kits.Volume) bool { return kits.Within(w.Path, v.Path) || kits.Within(w.GitDir, v.Path) })
+		}),
+		FeatureSecretPort: secretReachesAnotherPort(m),
 		FeatureSecretPrefix: slices.ContainsFunc(m.Secrets, func(a spec.Secret) bool {
 			return slices.ContainsFunc(m.Secrets, func(b spec.Secret) bool { return a.Env != b.Env && strings.HasPrefix(a.Env, b.Env) })
 		}),

@@ -3,6 +3,7 @@
 package inguest
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"maps"
@@ -18,12 +19,29 @@ const DefaultImage = "ghcr.io/gsa-tts/agentic-coding-patterns/devenv-shell@sha25
 // AsAgent is the guest's script with which root runs a command as the agent.
 const AsAgent = "/var/lib/acq/as-agent"
 
+// MakeWayForSocket is the format of a script, given a socket's quoted path and folder.
+const MakeWayForSocket = `[ ! -e %[1]s ] || [ -S %[1]s ] || { echo %[1]s exists in the sandbox and is not a socket >&2; exit 1; }
+mkdir -p /run/acq && { [ -d %[2]s ] || ` + AsAgent + ` mkdir -p %[2]s 2>/dev/null || mkdir -p %[2]s; }`
+
 // MaxScript is about what Linux passes in one argument or variable.
 const MaxScript = 127 << 10
 
 // A Shell runs one of acq's own scripts as the guest's root, and returns its output.
 // It fails with [drivers.ErrNotRunning] once the guest has ended.
 type Shell func(ctx context.Context, script string, stdin io.Reader) (string, error)
+
+// Bounded keeps the start of what a guest says.
+type Bounded struct {
+	Limit  int
+	buffer bytes.Buffer
+}
+
+func (b *Bounded) Write(data []byte) (int, error) {
+	b.buffer.Write(data[:min(len(data), b.Limit-b.buffer.Len())])
+	return len(data), nil
+}
+
+func (b *Bounded) String() string { return b.buffer.String() }
 
 // Launch is the script with which root's shell becomes a command.
 func Launch(command drivers.Command) string {

@@ -39,6 +39,20 @@ func Folders(workspaces []spec.Workspace) (folders []Folder) {
 	return folders
 }
 
+// CheckSources refuses a folder that is gone, or that has become a link since it was approved.
+func CheckSources(folders []Folder) error {
+	for _, folder := range folders {
+		resolved, err := filepath.EvalSymlinks(folder.Source)
+		if err != nil {
+			return fmt.Errorf("the workspace %s: %w", folder.Path, err)
+		}
+		if resolved != folder.Source {
+			return fmt.Errorf("%s has become a symbolic link, or lies behind one, since it was approved", folder.Source)
+		}
+	}
+	return nil
+}
+
 // StorageKey names the storage of a volume, given its path.
 func StorageKey(name string) string { return string(kits.DigestOf([]byte(name))[:20]) }
 

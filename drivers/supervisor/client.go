@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"syscall"
 	"time"
 
@@ -28,7 +29,8 @@ func call(dir Dir, message request) (reply, error) {
 	}
 	defer conn.Close()
 	message.Protocol = wire.Protocol
-	answer, _, err := wire.Call[reply](conn, callTimeout, message)
+	answer, files, err := wire.Call[reply](conn, callTimeout, message)
+	answer.files = files
 	switch {
 	case answer.Stopped, errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return answer, drivers.ErrNotRunning
@@ -45,6 +47,19 @@ func Boot(dir Dir) (string, error) {
 		err = drivers.ErrNotRunning
 	}
 	return answer.Boot, err
+}
+
+// Attend returns a connection from [Supervisor.Attend], or fails with [drivers.ErrNotRunning] unless boot is the one that runs.
+func Attend(dir Dir, boot string) (net.Conn, error) {
+	answer, err := call(dir, request{Attend: true})
+	defer wire.CloseAll(answer.files)
+	if err != nil {
+		return nil, err
+	}
+	if answer.Boot != boot || len(answer.files) != 1 {
+		return nil, drivers.ErrNotRunning
+	}
+	return net.FileConn(answer.files[0])
 }
 
 // Observe asks after the instance in dir, which exists. agent is the caller's SSH_AUTH_SOCK.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -128,6 +129,36 @@ func Started[T any]() (p Process, message T, err error) {
 	}
 	message, _, err = wire.Receive[T](p.starter)
 	return p, message, err
+}
+
+// A Life is one boot of a guest, as its supervisor's process sees it.
+type Life interface {
+	// Ended returns a channel that is closed when the guest has ended.
+	Ended() <-chan struct{}
+	// Finish is the last that the process does, whether the guest has ended or the supervisor is told to.
+	Finish()
+}
+
+// Run is the whole of a process from [Spawn], and returns its exit status.
+func Run[T any, L Life](boot func(T) (L, error)) int {
+	terminate := make(chan os.Signal, 1)
+	signal.Notify(terminate, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	process, message, err := Started[T]()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer process.Lock.Close()
+	life, err := boot(message)
+	if process.Ready(err); err != nil {
+		return 1
+	}
+	select {
+	case <-terminate:
+	case <-life.Ended():
+	}
+	life.Finish()
+	return 0
 }
 
 // inherited lists the open files that the process was started with, beyond the standard three.

@@ -60,6 +60,8 @@ type Supervisor struct {
 	Configure func(Settings) error
 	// Alive, if set, checks on a guest that can end without the supervisor.
 	Alive func() error
+	// Attend, if set, opens a connection into the guest, for the caller of [Attend] to run a command on.
+	Attend func() (net.Conn, error)
 
 	mutex     sync.Mutex
 	wanted    []forward
@@ -79,6 +81,7 @@ type request struct {
 	Protocol int            `json:"protocol"`
 	Observe  *drivers.Probe `json:"observe,omitempty"`
 	Update   *Settings      `json:"update,omitempty"`
+	Attend   bool           `json:"attend,omitempty"`
 }
 
 // A reply keeps its first two fields in every protocol.
@@ -90,11 +93,14 @@ type reply struct {
 	Stopped bool                `json:"stopped,omitempty"`
 	Report  drivers.GuestReport `json:"report,omitzero"`
 	Lost    []drivers.Loss      `json:"lost,omitempty"`
+
+	files []*os.File
 }
 
 func (s *Supervisor) handle(conn wire.Conn) {
 	message, _, err := wire.Receive[request](conn)
 	answer := reply{Protocol: wire.Protocol, Boot: s.Boot}
+	var files []*os.File
 	switch {
 	case err != nil, message.Protocol != wire.Protocol:
 	case message.Observe != nil:
@@ -103,11 +109,27 @@ func (s *Supervisor) handle(conn wire.Conn) {
 		answer.Report, answer.Lost = found.Report, found.Lost
 	case message.Update != nil:
 		err = errors.Join(s.update(*message.Update), s.Guest.Restore())
+	case message.Attend && s.Attend != nil:
+		files, err = s.attend()
+		defer wire.CloseAll(files)
 	case s.Alive != nil:
 		err = s.Alive()
 	}
 	answer.Failure, answer.Stopped = wire.Fail(err), errors.Is(err, drivers.ErrNotRunning)
-	_ = wire.Send(conn, answer) // Nobody is left to tell.
+	_ = wire.Send(conn, answer, files...) // Nobody is left to tell.
+}
+
+func (s *Supervisor) attend() ([]*os.File, error) {
+	conn, err := s.Attend()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	file, err := conn.(*net.UnixConn).File()
+	if err != nil {
+		return nil, err
+	}
+	return []*os.File{file}, nil
 }
 
 func (s *Supervisor) inspect(probe drivers.Probe) (Inspection, error) {

@@ -25,8 +25,7 @@ type Bridge struct {
 }
 
 // The path is a link to a socket with a plain name, because socat gives many characters a meaning.
-const socketBridge = `[ ! -e %[1]s ] || [ -S %[1]s ] || { echo %[1]s exists in the sandbox and is not a socket; exit 1; }
-mkdir -p /run/acq && { [ -d %[2]s ] || ` + inguest.AsAgent + ` mkdir -p %[2]s 2>/dev/null || mkdir -p %[2]s; } && ln -sfn %[3]s %[1]s || exit
+const socketBridge = inguest.MakeWayForSocket + ` && ln -sfn %[3]s %[1]s || exit
 `
 
 // Bridge listens in the guest, on the path of a Unix socket or on "HOST:PORT".

@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -58,8 +57,8 @@ func Connect(server *exec.Cmd, key ssh.Signer) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	var messages bytes.Buffer
-	server.Stdin, server.Stdout, server.Stderr = theirs, theirs, &bounded{&messages, 4 << 10}
+	messages := &inguest.Bounded{Limit: 4 << 10}
+	server.Stdin, server.Stdout, server.Stderr = theirs, theirs, messages
 	err = server.Start()
 	theirs.Close()
 	if err != nil {
@@ -134,8 +133,8 @@ func (s *Session) script(ctx context.Context, text string, stdin io.Reader) (str
 		return "", drivers.ErrNotRunning
 	}
 	defer channel.Close()
-	var stdout, stderr bytes.Buffer
-	channel.Stdin, channel.Stdout, channel.Stderr = stdin, &bounded{&stdout, maxAnswer}, &bounded{&stderr, 4 << 10}
+	stdout, stderr := &inguest.Bounded{Limit: maxAnswer}, &inguest.Bounded{Limit: 4 << 10}
+	channel.Stdin, channel.Stdout, channel.Stderr = stdin, stdout, stderr
 	finished := make(chan error, 1)
 	go func() { finished <- channel.Run(text + "\nprintf '" + last + "'") }()
 	select {
@@ -150,15 +149,4 @@ func (s *Session) script(ctx context.Context, text string, stdin io.Reader) (str
 		return "", drivers.ErrNotRunning
 	}
 	return "", errors.New(cmp.Or(strings.TrimSpace(stderr.String()), fmt.Sprint("a script was cut off in the guest: ", err)))
-}
-
-// bounded drops what does not fit.
-type bounded struct {
-	buffer *bytes.Buffer
-	limit  int
-}
-
-func (b *bounded) Write(data []byte) (int, error) {
-	b.buffer.Write(data[:min(len(data), b.limit-b.buffer.Len())])
-	return len(data), nil
 }
