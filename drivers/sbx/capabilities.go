@@ -35,7 +35,7 @@ func Capabilities() drivers.Capabilities {
 			drivers.FeatureSecret:     "sbx sends a secret to every allowed port of its hosts, with TLS or without",
 			drivers.FeatureVolumeSize: "a volume's size is not enforced by the sbx driver",
 		},
-		Snapshots: drivers.Snapshots{Refused: "snapshots are unsupported on this backend"},
+		Snapshots: drivers.Snapshots{Refused: "sbx has no copy of a sandbox that acq could restore with its volumes and rules"},
 		Shell:     drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {inguest.AsAgent}}},
 	}
 	for _, field := range []drivers.Field{
