@@ -35,7 +35,7 @@ func runOnSBX(t *testing.T, own []string, install func(home string) (string, err
 		own = append(own, repository+"/testdata/script/"+name+".txtar")
 	}
 	// Every guest of sbx's has a `sleep infinity`, which is no kit's.
-	adapt := strings.NewReplacer("\n[stand-in] ", "\n"+onlyStandIn, "grep -qsx sleep /proc/[0-9]*/comm", `grep -qs "^sleep.[0-9]" /proc/[0-9]*/cmdline`)
+	adapt := strings.NewReplacer("\n[stand-in] ", "\n"+onlyStandIn, "grep -qsx sleep /proc/[0-9]*/comm", `grep -aqs "^sleep.[0-9]" /proc/[0-9]*/cmdline`)
 	var files []string
 	dir := t.TempDir()
 	for _, file := range own {
