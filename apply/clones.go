@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"acq/kits"
 	"acq/kits/tree"
@@ -16,9 +15,6 @@ import (
 	"acq/state/clone"
 	"acq/state/record"
 )
-
-// remotes keeps sandboxes that share a repository from editing its config at once.
-var remotes sync.Mutex
 
 // clonesDir holds the clones that go with some volumes, or with a snapshot.
 func (e *Engine) clonesDir(volumes string) string { return filepath.Join(e.DataDir, "clones", volumes) }
@@ -99,9 +95,6 @@ func (j *job) inspectClones(ctx context.Context) (err error) {
 func (e *Engine) unfetched(ctx context.Context, r *record.Sandbox) (lines []string) {
 	for _, entry := range r.Clones {
 		c := e.clone(r, entry)
-		if _, err := os.Lstat(c.Tree); errors.Is(err, os.ErrNotExist) {
-			continue
-		}
 		if work, err := c.Unfetched(ctx); err != nil {
 			lines = append(lines, fmt.Sprintf("%s could not be checked: %v", c.Tree, err))
 		} else if !work.Empty() {
@@ -131,12 +124,10 @@ func (j *job) setUpClones(ctx context.Context) error {
 		}
 		if c := j.engine.clone(r, entry); !c.Exists() {
 			if err := c.Make(ctx); err != nil {
-				return fmt.Errorf("cloning %s: %w", workspace, err)
+				return err
 			}
 		}
 	}
-	remotes.Lock()
-	defer remotes.Unlock()
 	for _, entry := range slices.Clone(r.Clones) {
 		switch c := j.engine.clone(r, entry); {
 		case !c.Exists():
@@ -147,7 +138,7 @@ func (j *job) setUpClones(ctx context.Context) error {
 		case !c.Connected(r.Name) && clone.CheckSource(entry.Workspace) == nil:
 			remote, err := c.Connect(ctx, r.Name)
 			if err != nil {
-				return fmt.Errorf("adding the remote to %s: %w", entry.Workspace, err)
+				return err
 			}
 			j.say(Notice, fmt.Sprintf("`git fetch %s` in %s gets its commits", remote, entry.Workspace))
 		}
@@ -156,8 +147,6 @@ func (j *job) setUpClones(ctx context.Context) error {
 }
 
 func (e *Engine) disconnectClones(ctx context.Context, r *record.Sandbox) error {
-	remotes.Lock()
-	defer remotes.Unlock()
 	for _, entry := range r.Clones {
 		if err := e.clone(r, entry).Disconnect(ctx); err != nil {
 			return err

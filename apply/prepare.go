@@ -28,6 +28,8 @@ type Request struct {
 	Goal    plan.Goal
 	// File is the loaded project. [plan.Converge] needs it, and [plan.Destroy] heeds it.
 	File *project.Project
+	// Flags is set when File was made from a command line. Targets then names its one sandbox.
+	Flags *record.Flags
 	// Targets, unless empty, limits the plan to those sandboxes.
 	Targets []string
 	Replace []string
@@ -243,6 +245,9 @@ func (p *Plan) gather(names []string) error {
 	followMoves(jobs, p.moves())
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		j := jobs[name]
+		if !j.inScope() {
+			continue
+		}
 		if j.input.Record = j.record; j.record != nil || j.input.Wanted != nil && p.request.Goal == plan.Converge || p.request.Goal == plan.Restore {
 			p.jobs = append(p.jobs, j)
 		}

@@ -86,7 +86,7 @@ func abandoned(r *record.Sandbox, options PruneOptions) string {
 	case r == nil:
 	case isGone(r.Project):
 		return "its project's folder is gone; if it was moved, run `acq import` there instead"
-	case r.Instance == nil && !options.Declares(r.Project, r.Name):
+	case r.Instance == nil && r.Origin == record.FromFile && !options.Declares(r.Project, r.Name):
 		return "its block is gone"
 	}
 	return ""

@@ -162,8 +162,11 @@ func (j *job) adopt() {
 	if j.record == nil {
 		j.record = &record.Sandbox{Project: j.request.Project, Name: j.input.Name, Origin: record.FromFile, Storage: randomName(16)}
 		if from := j.input.From; from != nil {
-			j.record.Origin = from.Origin
+			j.record.Origin, j.record.Flags = from.Origin, from.Flags
 		}
+	}
+	if flags := j.request.Flags; flags != nil {
+		j.record.Origin, j.record.Flags = record.FromFlags, flags
 	}
 	if j.input.Goal == plan.Converge {
 		j.record.Folder = folderid.Of(j.request.Project)

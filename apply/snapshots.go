@@ -89,7 +89,7 @@ func (j *job) takeSnapshot(ctx context.Context, step plan.Step) error {
 	snapshot := &record.Snapshot{
 		Snapshot: drivers.Snapshot{ID: id, Full: step.WhyNotFull == ""}, WhyNotFull: step.WhyNotFull, Automatic: j.input.Goal == plan.Restore,
 		Project: r.Project, Sandbox: r.Name, Name: j.input.Snapshot, Time: time.Now().UTC(),
-		Origin: r.Origin, Instance: *r.Instance, Lifecycle: r.Lifecycle, Ports: r.Ports, Stores: r.Stores, Clones: r.Clones,
+		Origin: r.Origin, Flags: r.Flags, Instance: *r.Instance, Lifecycle: r.Lifecycle, Ports: r.Ports, Stores: r.Stores, Clones: r.Clones,
 	}
 	take := func() error {
 		if err := snapshotter.Snapshot(ctx, r.Instance.Ref, snapshot.Snapshot); err != nil {
@@ -150,6 +150,9 @@ func (j *job) switchStorage() {
 	r, from := j.record, j.input.From
 	r.Leftovers[slices.Index(r.Leftovers, j.restored)] = r.Volumes()
 	r.Restored, r.Stores, r.Stopped, r.Lifecycle = j.restored, from.Stores, false, j.input.Wanted.Lifecycle
+	if r.Origin == record.FromFlags && from.Flags != nil {
+		r.Flags = from.Flags
+	}
 	others := slices.DeleteFunc(slices.Clone(r.Clones), func(c record.Clone) bool { return slices.Contains(from.Clones, c) })
 	r.Clones = slices.Concat(from.Clones, others)
 }

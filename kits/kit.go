@@ -131,6 +131,8 @@ func (c Contents) Add(content []byte) Digest {
 type Setup struct {
 	// Env is the kits' environment merged with the sandbox's own.
 	Env map[string]string `json:"env,omitempty"`
+	// Launch is nil when the agent is the shell.
+	Launch *Launch `json:"launch,omitempty"`
 	// Kits run in this order. Where several write one path, each holds the last one's file.
 	Kits []Kit `json:"kits,omitempty"`
 }

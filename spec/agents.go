@@ -11,6 +11,8 @@ import (
 // An Agent is a coding agent that acq knows.
 type Agent struct {
 	Name string
+	// Secret names the built-in secret of its model provider, if it has one.
+	Secret string
 	// History is where it keeps its conversations and logins.
 	History []Place
 }

@@ -163,15 +163,11 @@ func (a *app) loadOptions(flags *fileFlags) (*apply.Engine, project.Options, err
 func (a *app) optionsFor(engine *apply.Engine, dir string, flags *fileFlags) (options project.Options, err error) {
 	dirs, _ := a.folders() // The engine was made from them.
 	options = project.Options{
-		Dir: dir, Version: version, Vars: map[string]string{}, Environ: a.environ, Locked: flags.locked, Progress: a.progress.Say,
+		Dir: dir, Version: version, Environ: a.environ, Locked: flags.locked, Progress: a.progress.Say,
 		Home: dirs.home, CacheDir: dirs.cache, Reserved: dirs.reserved(), HasImage: engine.HasImage,
 	}
-	for _, assignment := range flags.vars {
-		name, value, valid := strings.Cut(assignment, "=")
-		if !valid {
-			return options, usagef("--var takes NAME=VALUE, and got %q", assignment)
-		}
-		options.Vars[name] = value
+	if options.Vars, err = flags.values(); err != nil {
+		return options, err
 	}
 	options.LocalPins, err = engine.State.LocalPins(dir)
 	return options, err

@@ -31,6 +31,7 @@ type Sandbox struct {
 	// Name is that of the record's file, so that a rename is one atomic step.
 	Name   string `json:"-"`
 	Origin Origin `json:"origin"`
+	Flags  *Flags `json:"flags,omitempty"`
 	// Folder identifies the project's folder whatever its path, where the system can.
 	Folder string `json:"folder,omitempty"`
 	// MovedFrom is the project's former path, until the next apply.

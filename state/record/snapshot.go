@@ -27,6 +27,7 @@ type Snapshot struct {
 	Deleted bool `json:"deleted,omitempty"`
 
 	Origin    Origin            `json:"origin"`
+	Flags     *Flags            `json:"flags,omitempty"`
 	Instance  Instance          `json:"instance"`
 	Lifecycle spec.Lifecycle    `json:"lifecycle,omitzero"`
 	Ports     map[string]uint16 `json:"ports,omitempty"`
@@ -45,7 +46,7 @@ func (s *Snapshot) Kind() string {
 // Record returns the sandbox as the snapshot has it.
 func (s *Snapshot) Record() *Sandbox {
 	return &Sandbox{
-		Project: s.Project, Name: s.Sandbox, Origin: s.Origin, Storage: s.ID, Drivers: []string{s.Instance.Driver},
+		Project: s.Project, Name: s.Sandbox, Origin: s.Origin, Flags: s.Flags, Storage: s.ID, Drivers: []string{s.Instance.Driver},
 		Instance: &s.Instance, Lifecycle: s.Lifecycle, Ports: s.Ports, Stores: s.Stores, Clones: s.Clones,
 	}
 }
