@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,10 +29,19 @@ func TestScriptsOnSBX(t *testing.T) {
 	runOnSBX(t, own, standin.Install, "")
 }
 
+func TestTheStandInIsNoPartOfAcq(t *testing.T) {
+	packages, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil || !strings.Contains(string(packages), "acq/drivers/sbx\n") || strings.Contains(string(packages), "standin") {
+		t.Errorf("%v\n%s", err, packages)
+	}
+}
+
 // runOnSBX runs own, and the scenarios that hold for any driver. install gives a script's home an sbx, and returns its folder.
 // A line that starts with "[stand-in]" gets onlyStandIn in place of that.
 func runOnSBX(t *testing.T, own []string, install func(home string) (string, error), onlyStandIn string) {
-	for _, name := range []string{"demo", "exec", "copy", "kits", "services", "recreate", "kept-clone", "git-checkout", "git-host-changes"} {
+	for _, name := range []string{
+		"demo", "exec", "copy", "kits", "services", "ports", "recreate", "kept-clone", "git-checkout", "git-worktree", "git-host-changes",
+	} {
 		own = append(own, repository+"/testdata/script/"+name+".txtar")
 	}
 	// Every guest of sbx's has a `sleep infinity`, which is no kit's.

@@ -103,16 +103,17 @@ func volumesOf(config drivers.Config) (volumes []volume) {
 // Only the guest makes or follows anything in it.
 func volumeScript(storage string, volumes []volume) string {
 	const place = "/run/acq/storage"
-	script := fmt.Sprintf("set -e\nmkdir -p %s\nmount -o bind %s %[1]s\n", place, program.Quote(storage))
+	var script strings.Builder
+	fmt.Fprintf(&script, "set -e\nmkdir -p %s\nmount -o bind %s %[1]s\n", place, program.Quote(storage))
 	for _, v := range volumes {
 		switch path := program.Quote(v.Path); {
 		case v.Folder != "":
-			script += fmt.Sprintf("mkdir -p %s %s\nmount -o bind %[1]s %[2]s\n", place+"/"+v.Folder, path)
+			fmt.Fprintf(&script, "mkdir -p %s %s\nmount -o bind %[1]s %[2]s\n", place+"/"+v.Folder, path)
 		case v.Size > 0:
-			script += fmt.Sprintf("mkdir -p %s\nmount -t tmpfs -o mode=755,size=%d tmpfs %[1]s\n", path, int64(v.Size))
+			fmt.Fprintf(&script, "mkdir -p %s\nmount -t tmpfs -o mode=755,size=%d tmpfs %[1]s\n", path, int64(v.Size))
 		default:
-			script += fmt.Sprintf("mkdir -p %s\nmount -t tmpfs -o mode=755 tmpfs %[1]s\n", path)
+			fmt.Fprintf(&script, "mkdir -p %s\nmount -t tmpfs -o mode=755 tmpfs %[1]s\n", path)
 		}
 	}
-	return script
+	return script.String()
 }

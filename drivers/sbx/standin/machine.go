@@ -50,7 +50,7 @@ shutdown $machine, 1;
 my $answer = <$machine>;
 $answer eq 'ok' or die "$0: $answer\n";
 END
-printf '#!/bin/sh\nshift 5; [ "$1" != -- ] || shift; exec sudo -u agent -- "$@"\n' >setpriv
+printf '#!/bin/sh\nshift 5; [ "$1" != -- ] || shift; exec unshare --map-user 1000 --map-group 1000 -- "$@"\n' >setpriv
 cp mount umount && chmod 755 mount umount setpriv && echo ready && sleep infinity & wait`
 
 func (b *sandbox) environment() map[string]string {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"go.yaml.in/yaml/v4"
@@ -79,6 +80,9 @@ func create(c call) (err error) {
 		if _, err := os.Stat(b.Workspace); err != nil {
 			return err
 		}
+	}
+	for fault("slow-pull") {
+		time.Sleep(20 * time.Millisecond)
 	}
 	if c.text("skills") != "off" {
 		b.Mounts = []mount{{path("skills"), "/home/agent/.agents/skills", true}}
