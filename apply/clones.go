@@ -128,14 +128,17 @@ func (j *job) setUpClones(ctx context.Context) error {
 			}
 		}
 	}
+	// These go first, since one may have the remote's name that another is to get.
 	for _, entry := range slices.Clone(r.Clones) {
-		switch c := j.engine.clone(r, entry); {
-		case !c.Exists():
+		if c := j.engine.clone(r, entry); !c.Exists() {
 			if err := c.Disconnect(ctx); err != nil {
 				return err
 			}
 			r.Clones = slices.DeleteFunc(r.Clones, func(other record.Clone) bool { return other == entry })
-		case !c.Connected(r.Name) && clone.CheckSource(entry.Workspace) == nil:
+		}
+	}
+	for _, entry := range r.Clones {
+		if c := j.engine.clone(r, entry); !c.Connected(r.Name) && clone.CheckSource(entry.Workspace) == nil {
 			remote, err := c.Connect(ctx, r.Name)
 			if err != nil {
 				return err

@@ -2,9 +2,11 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 
 	"acq/drivers"
 	"acq/kits"
@@ -16,7 +18,7 @@ import (
 // saveKept ends all work in the instance, and copies its kept paths to the host.
 func (j *job) saveKept(ctx context.Context, step plan.Step) (err error) {
 	defer func() {
-		if err != nil {
+		if err != nil && !errors.Is(err, syscall.ENOSPC) {
 			err = fmt.Errorf("%w\nIf the instance is beyond repair, --force goes on without its kept paths and agents' history", err)
 		}
 	}()
