@@ -1,7 +1,7 @@
 # One static binary: a sandbox runs acq itself as its first process.
 export CGO_ENABLED = 0
 
-.PHONY: build test test-msb demo lint cross bench bench-msb
+.PHONY: build test test-msb test-sbx soak soak-local soak-msb demo lint cross bench bench-msb
 
 build:
 	go build -trimpath -ldflags '-s -w' -o bin/acq ./cmd/acq
@@ -13,6 +13,19 @@ test:
 # On real microVMs. MSB=quick runs the part that CI does.
 test-msb:
 	testdata/msb/test.sh $(MSB)
+
+# Against your own sbx, signed in and with the policy deny-all.
+test-sbx:
+	go test -tags sbx -count 1 -timeout 60m -parallel 2 ./drivers/sbx ./cmd/acq -run 'TestConformance|TestOnRealSBX'
+
+# Kills acq at random moments. Each run prints its seed; SOAK_SEED=N repeats its choices.
+soak: soak-local soak-msb
+
+soak-local:
+	SOAK_KILLS=500 go test -C cmd/acq -count 1 -timeout 60m -run '^(TestSoak|TestAFullDisk)$$'
+
+soak-msb:
+	testdata/msb/test.sh 'export SOAK_KILLS=20 SOAK_SEED=$(SOAK_SEED); run 0.6.18 cmd/acq OfMicroVMs'
 
 demo: build
 	examples/hello/demo.sh "$(CURDIR)/bin/acq"
@@ -27,8 +40,7 @@ cross:
 	GOOS=linux GOARCH=arm64 go build ./...
 
 bench: build
-	go run ./testdata/bench/engine -acq bin/acq
-	go run ./testdata/bench/network -acq bin/acq
+	missed=0; for name in engine network check keep; do go run ./testdata/bench/$$name -acq bin/acq || missed=1; done; exit $$missed
 
 bench-msb:
 	testdata/msb/test.sh testdata/msb/bench.sh

@@ -142,7 +142,7 @@ const (
 )
 
 // HostImage is the image that shows the host's own system folders.
-const HostImage = "host"
+const HostImage = spec.HostImage
 
 // Features lists what a machine asks for, sorted.
 func Features(m spec.Machine, tunnel bool) []Feature {
