@@ -11,6 +11,7 @@ import (
 
 	"acq/cmd/view"
 	"acq/drivers/msb"
+	"acq/drivers/sbx"
 	"acq/spec/check"
 	"acq/spec/project"
 	"acq/spec/reach"
@@ -20,7 +21,7 @@ import (
 func (a *app) ciCommands() []*cobra.Command { return []*cobra.Command{a.checkCommand()} }
 
 // isVM goes by name, since a runner has no backend to ask. A driver that is not listed counts as sharing the kernel.
-func isVM(driver string) bool { return driver == msb.Name }
+func isVM(driver string) bool { return driver == msb.Name || driver == sbx.Name }
 
 func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{

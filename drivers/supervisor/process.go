@@ -119,7 +119,8 @@ func Started[T any]() (p Process, message T, err error) {
 	// Never closed: the lock must last as long as the process.
 	pid, err := unix.Open(Dir(os.Args[1]).File(pidLock), unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	if err == nil {
-		err = unix.FcntlFlock(uintptr(pid), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+		// The last supervisor lets go of this lock a moment after the other.
+		err = unix.FcntlFlock(uintptr(pid), unix.F_SETLKW, &unix.Flock_t{Type: unix.F_WRLCK})
 	}
 	if err != nil {
 		return p, message, err
