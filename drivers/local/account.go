@@ -73,7 +73,7 @@ func (a account) openSources(message bootMessage) (trees []*os.File, err error) 
 		case mount.Target == rootfs.Program:
 			tree, err = a.openProgram(mount.Source)
 		case slices.Contains(message.Own, mount.Source):
-			tree, err = rootfs.OpenTree(mount.Source, false, nil)
+			tree, err = rootfs.OpenTree(mount.Source, mount.ReadOnly, nil)
 		default:
 			tree, err = a.openAsOwner(mount.Source, mount.ReadOnly)
 		}

@@ -25,7 +25,6 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 			drivers.FieldWorkspace: drivers.Restart, drivers.FieldVolume: drivers.Restart,
 		},
 		DefaultImage: drivers.HostImage,
-		Refuses:      map[drivers.Feature]string{drivers.FeatureOCIImage: `it runs only image = "host"`},
 		Caveats: map[drivers.Feature]string{
 			drivers.FeatureCPUs:       "cpus is not enforced by the local driver",
 			drivers.FeatureMemory:     "memory is not enforced by the local driver",

@@ -57,6 +57,9 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 		if err == nil {
 			err = d.fillDisk(found.Dir, config)
 		}
+		if err == nil {
+			err = d.recordImage(ctx, found.Dir, config)
+		}
 	}
 	if err != nil {
 		return drivers.Ref{}, err
@@ -77,7 +80,11 @@ func (d *driver) start(ctx context.Context, found instances.Instance, config dri
 	if err := errors.Join(supervisor.Stop(ctx, found.Dir), found.Configure(config, d.agentSocket)); err != nil {
 		return ref, err
 	}
-	message, err := d.bootMessage(found.Dir, config)
+	image, err := d.imageOf(ctx, found.Dir, config)
+	if err != nil {
+		return ref, err
+	}
+	message, err := d.bootMessage(found.Dir, config, image)
 	if err != nil {
 		return ref, err
 	}

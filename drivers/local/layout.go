@@ -14,6 +14,7 @@ import (
 
 	"acq/drivers"
 	"acq/drivers/gateway/guestnet"
+	"acq/drivers/images"
 	"acq/drivers/local/rootfs"
 	"acq/drivers/shares"
 	"acq/drivers/supervisor"
@@ -36,7 +37,7 @@ type bootMessage struct {
 	Environ []string `json:"environ"`
 }
 
-func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMessage, error) {
+func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config, image images.Image) (bootMessage, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return bootMessage{}, err
@@ -69,6 +70,9 @@ func (d *driver) bootMessage(dir supervisor.Dir, config drivers.Config) (bootMes
 		return own(filepath.Join(d.store.StorageDir(config.Owner.Storage), kind, key))
 	}
 	m.Layout.Disk = rootfs.Mount{Source: own(dir.File("disk"))}
+	if image.Root != "" {
+		m.Layout.Image, m.Layout.Env = own(image.Root), image.Env
+	}
 	mounts = append(mounts, rootfs.Mount{Source: program, Target: rootfs.Program, ReadOnly: true})
 	for _, volume := range config.Machine.Volumes {
 		if volume.Tmpfs {

@@ -5,6 +5,11 @@ import "golang.org/x/sys/unix"
 const nativeArch = unix.AUDIT_ARCH_X86_64
 
 var (
-	olderModeCalls  = []withMode{{unix.SYS_CHMOD, 1}, {unix.SYS_OPEN, 2}, {unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}}
+	olderModeCalls = []withMode{
+		{call: unix.SYS_CHMOD, name: 1, mode: 2},
+		{call: unix.SYS_OPEN, name: 1, flags: 2, mode: 3, opens: true},
+		{call: unix.SYS_CREAT, mode: 2, unserved: true},
+		{call: unix.SYS_MKNOD, mode: 2, unserved: true},
+	}
 	olderOwnerCalls = []uint32{unix.SYS_CHOWN, unix.SYS_LCHOWN}
 )

@@ -14,15 +14,24 @@ import (
 )
 
 // Thread confines the calling thread, and all that it starts, for good. The thread must be locked.
-// ownsRootFiles says that the guest's files belong to the host's root: it may then make none privileged.
-func Thread(ownsRootFiles bool) error {
+func Thread(setIDs SetIDs) error {
 	if err := dropCapabilities(); err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("setting no_new_privs: %w", err)
 	}
-	return install(guestRules(ownsRootFiles))
+	if setIDs == DropSetIDs {
+		listener, err := install(guestRules(setIDs), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+		if err == nil {
+			// It stays open for good, and so no process of the guest can have a listener that answers in its place.
+			go stripper{listener}.serve()
+			return nil
+		}
+		setIDs = RefuseSetIDs // A container that acq runs in may have the only listener.
+	}
+	_, err := install(guestRules(setIDs), 0)
+	return err
 }
 
 func dropCapabilities() error {
@@ -55,10 +64,9 @@ type rule struct {
 	anyBitOf uint32
 	oneOf    []uint32
 	noneOf   []uint32
+	// notifies hands the call to the filter's listener instead.
+	notifies bool
 }
-
-// withMode is a system call that takes a file mode, and the mode's place among its arguments.
-type withMode struct{ call, argument uint32 }
 
 func always(errno unix.Errno, calls ...uint32) []rule {
 	rules := make([]rule, len(calls))
@@ -68,7 +76,7 @@ func always(errno unix.Errno, calls ...uint32) []rule {
 	return rules
 }
 
-func guestRules(ownsRootFiles bool) []rule {
+func guestRules(setIDs SetIDs) []rule {
 	// A user namespace alone is allowed, since sudo is one. The other kinds are what expose the kernel.
 	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWPID | unix.CLONE_NEWCGROUP
 	rules := slices.Concat(
@@ -90,22 +98,21 @@ func guestRules(ownsRootFiles bool) []rule {
 			unix.SYS_SYSLOG, unix.SYS_ACCT, unix.SYS_QUOTACTL, unix.SYS_QUOTACTL_FD, unix.SYS_SWAPON, unix.SYS_SWAPOFF,
 			unix.SYS_REBOOT, unix.SYS_KEXEC_LOAD, unix.SYS_INIT_MODULE, unix.SYS_FINIT_MODULE, unix.SYS_DELETE_MODULE),
 	)
-	if !ownsRootFiles {
+	if setIDs == AllowSetIDs {
 		return rules
 	}
-	for _, call := range append(olderModeCalls,
-		withMode{unix.SYS_FCHMOD, 1}, withMode{unix.SYS_FCHMODAT, 2}, withMode{unix.SYS_FCHMODAT2, 2},
-		withMode{unix.SYS_OPENAT, 3}, withMode{unix.SYS_MKNODAT, 2}) {
-		rules = append(rules, rule{call: call.call, errno: unix.EPERM, argument: call.argument, anyBitOf: unix.S_ISUID | unix.S_ISGID})
+	for _, call := range modeCalls() {
+		rules = append(rules, rule{call: call.call, errno: unix.EPERM, argument: uint32(call.mode - 1), anyBitOf: setIDBits, notifies: setIDs == DropSetIDs})
 	}
 	return slices.Concat(rules,
 		always(unix.ENOSYS, unix.SYS_OPENAT2),
 		always(unix.EOPNOTSUPP, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR)) // File capabilities are attributes.
 }
 
-// ownerRules make changes of owner succeed and do nothing, since a guest has only one ID.
+// ownerRules make changes of owner and of user succeed and do nothing, since a guest has only one ID.
 func ownerRules() []rule {
-	return always(0, append(olderOwnerCalls, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_SETGROUPS)...)
+	return always(0, append(olderOwnerCalls, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_SETGROUPS,
+		unix.SYS_SETUID, unix.SYS_SETREUID, unix.SYS_SETRESUID, unix.SYS_SETGID, unix.SYS_SETREGID, unix.SYS_SETRESGID)...)
 }
 
 // Offsets in struct seccomp_data, on a little-endian machine.
@@ -143,6 +150,9 @@ func compile(rules []rule) []bpf.Instruction {
 
 func (r rule) body() []bpf.Instruction {
 	test, values, matched, otherwise := bpf.JumpEqual, r.oneOf, fail(r.errno), bpf.Instruction(allow)
+	if r.notifies {
+		matched = bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF}
+	}
 	switch {
 	case r.anyBitOf != 0:
 		test, values = bpf.JumpBitsSet, []uint32{r.anyBitOf}
@@ -158,16 +168,16 @@ func (r rule) body() []bpf.Instruction {
 	return append(body, otherwise, matched)
 }
 
-func install(rules []rule) error {
+func install(rules []rule, flags uintptr) (listener uintptr, err error) {
 	code, err := bpf.Assemble(compile(rules))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	program := unix.SockFprog{Len: uint16(len(code)), Filter: (*unix.SockFilter)(unsafe.Pointer(&code[0]))}
 	// SPEC_ALLOW: older kernels otherwise slow every filtered process, for a mitigation that protects it from itself.
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW|flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		return fmt.Errorf("installing the seccomp filter: %w", errno)
+		return 0, fmt.Errorf("installing the seccomp filter: %w", errno)
 	}
-	return nil
+	return listener, nil
 }

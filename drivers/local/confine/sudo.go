@@ -86,7 +86,7 @@ func runAs(user kits.User, argv []string) (int, error) {
 		id = 0
 	}
 	runtime.LockOSThread()
-	if err := install(ownerRules()); err != nil {
+	if _, err := install(ownerRules(), 0); err != nil {
 		return 1, err
 	}
 	command := exec.Command(argv[0], argv[1:]...)

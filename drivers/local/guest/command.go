@@ -20,10 +20,7 @@ import (
 	"acq/drivers/local/rootfs"
 	"acq/drivers/supervisor/wire"
 	"acq/kits"
-	"acq/kits/program"
 )
-
-const defaultPath = kits.AgentHome + "/.local/bin:" + program.SystemPath + ":/usr/local/go/bin"
 
 // exec runs a command to its end. It fails only before it has answered.
 func (s *server) exec(conn wire.Conn, command execRequest) error {
@@ -113,12 +110,7 @@ func (s *server) start(command execRequest, streams *streams, status chan<- int)
 		}
 		dir = "/"
 	}
-	env := map[string]string{
-		"PATH": defaultPath, "SHELL": rootfs.Shell(), "LANG": "C.UTF-8", "PWD": dir,
-		"HOME": command.User.Home(), "USER": string(command.User), "LOGNAME": string(command.User),
-	}
-	maps.Copy(env, *s.env.Load())
-	maps.Copy(env, command.Env)
+	env := s.environment(command, dir)
 	attributes := &syscall.ProcAttr{Dir: dir, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: streams.terminal}}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		attributes.Env = append(attributes.Env, name+"="+env[name])

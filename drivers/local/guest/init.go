@@ -74,7 +74,7 @@ func boot(lifeline wire.Conn) (*server, []*os.File, error) {
 	}
 	s := &server{boot: message}
 	s.env.Store(new(map[string]string))
-	if s.processes, err = startProcesses(message.OwnsRootFiles); err != nil {
+	if s.processes, err = startProcesses(message.setIDs()); err != nil {
 		return nil, nil, err
 	}
 	return s, network, wire.Serve(os.NewFile(listenerFD, "listener"), s.handle)

@@ -25,12 +25,12 @@ type processes struct {
 	waiting map[int]chan<- int
 }
 
-func startProcesses(ownsRootFiles bool) (*processes, error) {
+func startProcesses(setIDs confine.SetIDs) (*processes, error) {
 	p := &processes{confined: make(chan func()), waiting: map[int]chan<- int{}}
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		ready <- confine.Thread(ownsRootFiles)
+		ready <- confine.Thread(setIDs)
 		for run := range p.confined {
 			run()
 		}

@@ -6,6 +6,7 @@ package guest
 
 import (
 	"acq/drivers"
+	"acq/drivers/local/confine"
 	"acq/drivers/local/rootfs"
 	"acq/drivers/supervisor/wire"
 	"acq/kits"
@@ -24,6 +25,16 @@ type Boot struct {
 	Layout rootfs.Layout `json:"layout"`
 	// OwnsRootFiles says that what the guest writes to a workspace belongs to the host's root.
 	OwnsRootFiles bool `json:"owns_root_files,omitempty"`
+}
+
+func (b Boot) setIDs() confine.SetIDs {
+	switch {
+	case !b.OwnsRootFiles:
+		return confine.AllowSetIDs
+	case b.Layout.Image == "":
+		return confine.RefuseSetIDs
+	}
+	return confine.DropSetIDs
 }
 
 // Booted answers [Boot], with the files of the guest's network.

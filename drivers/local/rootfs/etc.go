@@ -3,13 +3,10 @@
 package rootfs
 
 import (
-	"bytes"
-	"errors"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"time"
 )
 
 // Where a guest finds certificates.
@@ -33,7 +30,7 @@ var harmlessFolders = []string{
 }
 
 // Where distributions keep their root certificates.
-var hostBundles = []string{CABundle, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+var bundles = []string{CABundle, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
 const profile = `case $- in *i*) PS1="$USER@$(cat /etc/hostname):\$PWD\$ " ;; esac
 for file in /etc/profile.d/*.sh; do
@@ -43,16 +40,23 @@ unset file
 [ -z "$BASH_VERSION" ] || . /etc/bash.bashrc
 `
 
+// networkFiles describe the guest's own network, whatever its image.
+func networkFiles(layout Layout) map[string][]byte {
+	return map[string][]byte{
+		CAFile:             layout.CA,
+		"/etc/hostname":    []byte(layout.Hostname + "\n"),
+		"/etc/hosts":       []byte("127.0.0.1 localhost " + layout.Hostname + "\n::1 localhost\n"),
+		"/etc/resolv.conf": []byte(layout.Resolver),
+	}
+}
+
 func etcFiles(layout Layout) map[string][]byte {
-	files := map[string][]byte{CAFile: layout.CA}
+	files := networkFiles(layout)
 	for name, text := range map[string]string{
 		"passwd": "root:x:0:0:root:/root:" + Shell() + "\nagent:x:1000:1000:agent:/home/agent:" + Shell() +
 			"\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
 		"group":         "root:x:0:\nagent:x:1000:\nnogroup:x:65534:\n",
-		"hostname":      layout.Hostname + "\n",
-		"hosts":         "127.0.0.1 localhost " + layout.Hostname + "\n::1 localhost\n",
 		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-		"resolv.conf":   layout.Resolver,
 		"profile":       profile,
 		"bash.bashrc":   `[ -z "$PS1" ] || PS1='\u@\h:\w\$ '` + "\n",
 	} {
@@ -63,14 +67,18 @@ func etcFiles(layout Layout) map[string][]byte {
 			files[path.Join("/etc", name)] = content
 		}
 	}
-	for _, name := range hostBundles {
+	files[CABundle] = slices.Concat(rootsInView(), []byte("\n"), layout.CA)
+	return files
+}
+
+// rootsInView returns the host's root certificates before the pivot, and the guest's after it.
+func rootsInView() []byte {
+	for _, name := range bundles {
 		if content, public := readPublic(name); public {
-			files[CABundle] = content
-			break
+			return content
 		}
 	}
-	files[CABundle] = slices.Concat(files[CABundle], []byte("\n"), layout.CA)
-	return files
+	return nil
 }
 
 // Shell is the best shell in view.
@@ -81,8 +89,9 @@ func Shell() string {
 	return "/bin/sh"
 }
 
+// readPublic reads a file that anyone may. A guest's may be a pipe, or huge.
 func readPublic(name string) ([]byte, bool) {
-	if info, err := os.Stat(name); err != nil || info.Mode()&0o004 == 0 {
+	if info, err := os.Stat(name); err != nil || info.Mode()&0o004 == 0 || !info.Mode().IsRegular() || info.Size() > 16<<20 {
 		return nil, false
 	}
 	content, err := os.ReadFile(name)
@@ -98,27 +107,4 @@ func openEtcFolders(system *pending) {
 			}
 		}
 	}
-}
-
-// provided is the modification time that marks a file as acq's, and not yet changed by the guest.
-var provided = time.Unix(946684800, 0)
-
-// Provide writes a file in the guest, unless the guest has made its own version.
-func Provide(name string, content []byte) error {
-	if info, err := os.Lstat(name); err == nil {
-		if !info.Mode().IsRegular() || !info.ModTime().Equal(provided) && info.Size() > 0 {
-			return nil
-		}
-		if info.Size() == int64(len(content)) {
-			if current, _ := os.ReadFile(name); bytes.Equal(current, content) {
-				return nil
-			}
-		}
-		if err := os.Remove(name); err != nil {
-			return err
-		}
-	} else if err := os.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(name, content, 0o644), os.Chtimes(name, provided, provided))
 }

@@ -5,7 +5,6 @@ package rootfs
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -14,12 +13,7 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"acq/kits"
 )
-
-// diskMount is where the disk is attached while the guest's root is put together.
-const diskMount = "/tmp"
 
 // systemFolders are the host's folders that the "host" image shows. Most are links into /usr.
 var systemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
@@ -38,18 +32,10 @@ var writableFolders = map[string]int{
 // hiddenFolders hold people's projects and settings rather than programs.
 var hiddenFolders = []string{"/usr/src", "/usr/local/src", "/usr/local/etc", "/usr/local/var", "/usr/home"}
 
-// hostImage is what is left to do for the "host" image once its folders are mounted.
-type hostImage struct {
-	links map[string]string
-	etc   map[string][]byte
-}
-
-func openHostImage(layout Layout, disk *os.File, system *pending) (*hostImage, error) {
-	image := &hostImage{links: maps.Clone(guestLinks), etc: etcFiles(layout)}
+// openHostImage returns what is left to do once the system's folders are mounted.
+func openHostImage(layout Layout, system *pending) (populate func() error, err error) {
+	image := &furnishings{links: maps.Clone(guestLinks), files: etcFiles(layout)}
 	openEtcFolders(system)
-	if err := attach(disk, diskMount); err != nil {
-		return nil, err
-	}
 	if err := os.MkdirAll(path.Join(diskMount, "root"), 0o755); err != nil {
 		return nil, err
 	}
@@ -62,11 +48,11 @@ func openHostImage(layout Layout, disk *os.File, system *pending) (*hostImage, e
 			}
 		}
 	}
-	return image, nil
+	return image.populate, nil
 }
 
 // openSystemFolder shows a host folder with the guest's own writes on top.
-func openSystemFolder(folder string, layout Layout, image *hostImage, system *pending) error {
+func openSystemFolder(folder string, layout Layout, image *furnishings, system *pending) error {
 	upper, work := path.Join(diskMount, "upper", folder), path.Join(diskMount, "work", folder)
 	if err := errors.Join(os.MkdirAll(upper, 0o755), os.MkdirAll(work, 0o755)); err != nil {
 		return err
@@ -74,15 +60,14 @@ func openSystemFolder(folder string, layout Layout, image *hostImage, system *pe
 	if err := prepareUpper(folder, upper, layout); err != nil {
 		return err
 	}
-	tree, err := newTree("overlay", unix.MOUNT_ATTR_NODEV,
-		option{name: "userxattr"}, option{"lowerdir", folder}, option{"upperdir", upper}, option{"workdir", work})
+	tree, err := newOverlay(folder, upper, work)
 	if err == nil {
 		system.at(folder)(tree, nil)
 		return nil
 	}
 	// The kernel refuses to lay an overlay on a folder with mounts below it, as WSL has in /usr/lib.
 	if !hasMountsBelow(folder) {
-		return fmt.Errorf("%w: acq's data folder must be on a local file system with extended attributes, such as ext4, xfs or btrfs", err)
+		return err
 	}
 	if folder != "/usr" {
 		system.at(folder)(cloneReadOnly(folder))
@@ -201,36 +186,6 @@ func hide(upper *os.Root, dir string) error {
 	}
 	defer file.Close()
 	return unix.Fsetxattr(int(file.Fd()), "user.overlay.opaque", []byte("y"), 0)
-}
-
-var guestLinks = map[string]string{
-	"/usr/local/bin/sudo": Sudo,
-	"/var/run":            "/run",
-	"/var/lock":           "/run/lock",
-	"/etc/mtab":           "/proc/self/mounts",
-	"/etc/ssl/cert.pem":   CABundle,
-}
-
-// populate gives the guest's root what it lacks. It runs after the pivot, so every path is the guest's.
-func (image *hostImage) populate() error {
-	for _, dir := range []string{kits.AgentHome, "/root", "/opt", "/srv", "/tmp", "/var/tmp", "/var/cache", "/run/lock", "/etc/profile.d", "/etc/ssl"} {
-		if err := os.MkdirAll(dir, 0o755); err != nil && !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	// A guest that has broken its own files must still boot, so that they can be mended or rescued.
-	for _, dir := range []string{"/tmp", "/var/tmp"} {
-		_ = unix.Chmod(dir, 0o1777)
-	}
-	for link, target := range image.links {
-		_ = os.Symlink(target, link)
-	}
-	for name, content := range image.etc {
-		if err := Provide(name, content); errors.Is(err, unix.ENOSPC) {
-			return err
-		}
-	}
-	return nil
 }
 
 // Sealed reports whether a guest's file could be written only after a boot with it in [Layout.Writable].

@@ -23,11 +23,18 @@ const (
 	Sudo    = OwnDir + "/sudo"
 )
 
+// diskMount is where the disk is attached while the guest's root is put together.
+const diskMount = "/tmp"
+
 // Layout is all that a guest sees of the host.
 type Layout struct {
 	Hostname string `json:"hostname"`
 	// Disk is the host folder that holds the instance's own writes.
 	Disk Mount `json:"disk"`
+	// Image is the host folder that holds an OCI image, or "" for the host's own system folders.
+	Image string `json:"image,omitempty"`
+	// Env holds that image's variables.
+	Env map[string]string `json:"env,omitempty"`
 	// Mounts are sorted so that a parent comes before what is below it.
 	Mounts []Mount `json:"mounts"`
 	// Writable lists, sorted, files that must be writable even where they lie in the host's system folders.
@@ -48,9 +55,12 @@ type Mount struct {
 	Size     kits.Size `json:"size,omitempty"`
 }
 
-// Sources lists the mounts that come from the host, the disk first.
+// Sources lists the mounts that come from the host, first the disk and then the image.
 func (l Layout) Sources() []Mount {
 	sources := []Mount{l.Disk}
+	if l.Image != "" {
+		sources = append(sources, Mount{Source: l.Image, ReadOnly: true})
+	}
 	for _, mount := range l.Mounts {
 		if mount.Source != "" {
 			sources = append(sources, mount)
@@ -97,18 +107,27 @@ func Enter(layout Layout, sources []*os.File) error {
 		sources = append(sources, tree)
 	}
 	var system, shared, kernel pending
-	image, err := openHostImage(layout, sources[0], &system)
+	var populate func() error
+	err := attach(sources[0], diskMount)
+	switch sources = sources[1:]; {
+	case err != nil:
+	case layout.Image == "":
+		populate, err = openHostImage(layout, &system)
+	default:
+		populate, err = openOCIImage(layout, sources[0])
+		sources = sources[1:]
+	}
 	if err != nil {
 		return err
 	}
 	openRuntimeFolders(&system)
-	openShared(layout, sources[1:], &shared)
+	openShared(layout, sources, &shared)
 	openKernelFolders(&kernel)
 	if err := errors.Join(system.err, shared.err, kernel.err); err != nil {
 		return err
 	}
 	// /proc comes last: until then, no link in the guest can lead through it to an open tree.
-	for _, stage := range []func() error{pivot, system.attach, image.populate, shared.attach, finishOwnFolders, kernel.attach, maskKernelFiles} {
+	for _, stage := range []func() error{pivot, system.attach, populate, shared.attach, finishOwnFolders, kernel.attach, maskKernelFiles} {
 		if err := stage(); err != nil {
 			return err
 		}

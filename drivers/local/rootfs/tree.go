@@ -108,6 +108,16 @@ func newTree(kind string, attributes int, options ...option) (tree *os.File, err
 	return os.NewFile(uintptr(fd), kind), nil
 }
 
+// newOverlay keeps nothing in upper that a plain copy of it would lose: userxattr rules out redirects and metadata-only copies.
+func newOverlay(lower, upper, work string) (*os.File, error) {
+	tree, err := newTree("overlay", unix.MOUNT_ATTR_NODEV,
+		option{name: "userxattr"}, option{"index", "off"}, option{"lowerdir", lower}, option{"upperdir", upper}, option{"workdir", work})
+	if err != nil {
+		return nil, fmt.Errorf("%w: acq's data folder must be on a local file system with extended attributes, such as ext4, xfs or btrfs", err)
+	}
+	return tree, nil
+}
+
 func newTmpfs(mode string, options ...option) (*os.File, error) {
 	return newTree("tmpfs", unix.MOUNT_ATTR_NODEV, append(options, option{"mode", mode})...)
 }
