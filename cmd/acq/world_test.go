@@ -140,7 +140,7 @@ func (w *world) converge() {
 			if [ -e $file ]; then printf '%s ' $(uniq -c $file | sed 's/^ *20000 //'); else printf '%s ' -; fi
 			mkdir -p $(dirname $file) && yes $0 | head -n 20000 >$file || exit
 		done
-		echo / $(cat ~/.claude/kit) $(ls /opt/installed) $(cat /proc/[0-9]*/comm | grep -c sleep)`, next)
+		echo / $(cat ~/.claude/kit) $(ls /opt/installed) $(cat /proc/[0-9]*/stat | grep -c '(sleep) [RS]')`, next)
 	kept, setup, _ := strings.Cut(output, " / ")
 	if want := fmt.Sprint(w.text, " /opt/installed 1"); !slices.Contains(w.allowed, kept) || setup != want {
 		w.Fatalf("the sandbox has %q, and should have one of %q, and %q", output, w.allowed, want)

@@ -31,8 +31,8 @@ func copyAttributes(source, target *os.File) error {
 	return err
 }
 
-func (c *copier) makeNode(name string, _ fs.FileInfo) error {
-	return os.NewSyscallError("mkfifo", unix.Mkfifo(filepath.Join(c.to.Name(), name), 0o600))
+func makeNode(root *os.Root, name string, _ fs.FileInfo) error {
+	return os.NewSyscallError("mkfifo", unix.Mkfifo(filepath.Join(root.Name(), name), 0o600))
 }
 
 func flush(string) error { return unix.Sync() }

@@ -67,8 +67,8 @@ func copyAttributes(source, target *os.File) error {
 }
 
 // makeNode makes a pipe, or the device with which an overlay marks a deleted file. A guest can make no other.
-func (c *copier) makeNode(name string, info fs.FileInfo) error {
-	dir, err := c.to.Open(path.Dir(name))
+func makeNode(root *os.Root, name string, info fs.FileInfo) error {
+	dir, err := root.Open(path.Dir(name))
 	if err != nil {
 		return err
 	}

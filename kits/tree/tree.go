@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -33,6 +34,11 @@ func walk(root *os.Root, dir string, visit func(string, fs.DirEntry) error) erro
 
 // Remove is [os.RemoveAll] that also removes read-only folders, such as Go's module cache.
 func Remove(dir string) error {
+	if root, err := os.OpenRoot(filepath.Dir(dir)); err == nil {
+		hands := newCrew(16)
+		removeFiles(hands, root, filepath.Base(dir))
+		_ = errors.Join(hands.Wait(), root.Close())
+	}
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
@@ -49,6 +55,34 @@ func Remove(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+// removeFiles is a head start, since on some disks each removal waits for its blocks to be discarded. It leaves what it cannot remove.
+func removeFiles(hands *crew, root *os.Root, dir string) {
+	if info, err := root.Lstat(dir); err != nil || !info.IsDir() {
+		return
+	}
+	folder, err := root.Open(dir)
+	if err != nil {
+		return
+	}
+	entries, _ := folder.ReadDir(-1)
+	folder.Close()
+	_ = share(hands, entries, func(batch []fs.DirEntry) error {
+		inner, err := root.OpenRoot(dir)
+		if err != nil {
+			return err
+		}
+		defer inner.Close()
+		for _, entry := range batch {
+			if entry.IsDir() {
+				removeFiles(hands, root, path.Join(dir, entry.Name()))
+			} else {
+				_ = inner.Remove(entry.Name())
+			}
+		}
+		return nil
+	})
 }
 
 // Size adds up the disk that files and folders take. What cannot be read counts as nothing.
