@@ -54,6 +54,11 @@ func (j *job) provision(ctx context.Context, work []kits.Work, interrupted <-cha
 		return err
 	}
 	request.FreshBoot = booted
+	release, err := j.addPackage(ctx, &request, interrupted)
+	if err != nil {
+		return err
+	}
+	defer release()
 	run := &kitRun{job: j, instance: instance, work: work, program: program.Compile(request)}
 	if len(work) > 0 {
 		run.begin()
@@ -207,7 +212,7 @@ func describeStep(step program.Step) string {
 	if step.Kit == "" {
 		return step.Title
 	}
-	return "kit." + step.Kit + ": " + step.Title
+	return kits.Address(step.Kit) + ": " + step.Title
 }
 
 // finished records an install step as soon as it has succeeded, so that it runs only once.

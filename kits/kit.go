@@ -28,6 +28,10 @@ type Kit struct {
 	Allow    []netrule.Rule    `json:"allow,omitempty"`
 	Ports    []Port            `json:"ports,omitempty"`
 	Volumes  []Volume          `json:"volumes,omitempty"`
+	// Launch is set in an agent kit, which installs that agent itself.
+	Launch *Launch `json:"launch,omitempty"`
+	// Package is set in an [Installer], whose install step finds it unpacked.
+	Package *Package `json:"package,omitempty"`
 }
 
 // Origin says where a remote kit came from. It is zero for other kits.
@@ -88,6 +92,8 @@ type Command struct {
 	Triggers []string `json:"triggers,omitempty"`
 	// TriggerDigest covers the content of Triggers when the file was read. It is empty in a record.
 	TriggerDigest Digest `json:"-"`
+	// Title stands for Argv in messages about a command that acq wrote.
+	Title string `json:"title,omitempty"`
 }
 
 // A Port publishes a guest's TCP port on the host's loopback.

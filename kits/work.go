@@ -106,6 +106,9 @@ func (c Command) Identity() string {
 // String names the command for people, on one short line.
 func (c Command) String() string {
 	const limit = 70
+	if c.Title != "" {
+		return c.Title
+	}
 	text := []rune(strings.Join(strings.Fields(strings.Join(c.Argv, " ")), " "))
 	if len(text) > limit {
 		text = append(text[:limit-1], '…')

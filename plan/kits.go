@@ -23,7 +23,11 @@ func (p *planner) compareSetups() {
 		return all
 	}
 	p.compare(variables(old), variables(wanted), 0)
+	p.compareAgents(old, wanted)
 	for _, kit := range wanted.Kits {
+		if kits.IsBuiltIn(kit.Name) {
+			continue
+		}
 		if before, had := old.Kit(kit.Name); had {
 			p.compareKit(before, kit)
 		} else {
@@ -37,12 +41,32 @@ func (p *planner) compareSetups() {
 		return
 	}
 	for _, name := range droppedKits(p.instance, wanted) {
+		if kits.IsBuiltIn(name) {
+			continue
+		}
 		kit, _ := old.Kit(name)
 		change := Change{Path: "kit." + name, From: summary(kit), Cause: Config}
 		if p.instance.Kits[name].Installed {
 			change.Effect = drivers.Recreate // Nothing can undo an install step.
 		}
 		p.change(change)
+	}
+}
+
+// compareAgents speaks for the built-in kits. acq can undo what those install, so none forces a recreate.
+func (p *planner) compareAgents(old, wanted kits.Setup) {
+	change := Change{Path: "agent", From: old.DescribeAgent(), To: wanted.DescribeAgent(), Cause: Config}
+	before, now := old.Package(), wanted.Package()
+	if before != nil && now != nil && before.Agent == now.Agent {
+		change.Cause = Lock
+	}
+	switch {
+	case change.From != change.To:
+		p.change(change)
+	case change.Cause == Lock && !maps.Equal(before.Builds, now.Builds):
+		p.change(Change{Path: "agent", Detail: change.To + " has new hashes", Cause: Lock})
+	case p.Goal == Converge && slices.ContainsFunc(droppedKits(p.instance, wanted), kits.IsBuiltIn):
+		p.change(Change{Path: "agent", Detail: "a failed apply has left part of one", Cause: Drift})
 	}
 }
 
@@ -58,7 +82,7 @@ func droppedKits(instance *record.Instance, setup kits.Setup) []string {
 func sharedOrder(setup, other kits.Setup) string {
 	var names []string
 	for _, kit := range setup.Kits {
-		if _, shared := other.Kit(kit.Name); shared {
+		if _, shared := other.Kit(kit.Name); shared && !kits.IsBuiltIn(kit.Name) {
 			names = append(names, kit.Name)
 		}
 	}

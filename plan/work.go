@@ -94,7 +94,7 @@ type assessment struct {
 }
 
 func (a *assessment) find(detail string, cause Cause, effect drivers.Effect) {
-	a.findings = append(a.findings, Change{Path: "kit." + a.kit.Name, Detail: detail, Cause: cause, Effect: effect})
+	a.findings = append(a.findings, Change{Path: kits.Address(a.kit.Name), Detail: detail, Cause: cause, Effect: effect})
 }
 
 // assessInstalls reports whether every install step, if there is any, is to run.

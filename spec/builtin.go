@@ -12,9 +12,12 @@ import (
 func builtinSecrets() []Secret {
 	return []Secret{
 		{Name: "anthropic", Env: "ANTHROPIC_API_KEY", Hosts: []netrule.Rule{"api.anthropic.com:443"}},
+		{Name: "copilot", Env: "COPILOT_GITHUB_TOKEN", Hosts: []netrule.Rule{"*.githubcopilot.com:443", "api.github.com:443"}},
+		{Name: "gemini", Env: "GEMINI_API_KEY", Hosts: []netrule.Rule{"generativelanguage.googleapis.com:443"}},
 		{Name: "github", Env: "GITHUB_TOKEN", Hosts: []netrule.Rule{"api.github.com:443", "codeload.github.com:443", "github.com:443"}},
 		{Name: "gitlab", Env: "GITLAB_TOKEN", Hosts: []netrule.Rule{"gitlab.com:443"}},
 		{Name: "openai", Env: "OPENAI_API_KEY", Hosts: []netrule.Rule{"api.openai.com:443"}},
+		{Name: "opencode", Env: "OPENCODE_API_KEY", Hosts: []netrule.Rule{"opencode.ai:443"}},
 		{Name: "usai", Env: "USAI_API_KEY", Hosts: []netrule.Rule{"api.gsa.usai.gov:443"}},
 	}
 }

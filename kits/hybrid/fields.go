@@ -35,9 +35,7 @@ func (r *reader) read(root node) {
 	for _, informational := range append(provenance("kit_names").items(), provenance("repo"), provenance("bundle"), provenance("bundle_version")) {
 		informational.text()
 	}
-	if agent := field("agent"); len(agent.entries()) > 0 {
-		agent.errorf("this version of acq does not support agent kits; remove the field, and start the agent with acq exec")
-	}
+	r.readAgent(field("agent"))
 	if gateways := field("serviceGateways"); len(gateways.items()) > 0 {
 		gateways.errorf("acq runs nothing on the host for a kit; start the service yourself, and reach it with a host_port block")
 	}
@@ -48,6 +46,24 @@ func parseName(text string) (string, error) {
 		return "", fmt.Errorf("%q is not a kit name; use up to 64 lower-case letters and digits, with dashes between them", text)
 	}
 	return text, nil
+}
+
+func (r *reader) readAgent(agent node) {
+	if len(agent.entries()) == 0 {
+		return
+	}
+	field := agent.fields("name", "entrypoint")
+	r.Kit.Launch = &kits.Launch{}
+	r.Kit.Launch.Agent, _ = parse(field("name").required(), parseName)
+	r.Kit.Launch.Argv, _ = parse(field("entrypoint").required(), parseEntrypoint)
+}
+
+func parseEntrypoint(text string) ([]string, error) {
+	argv := strings.Fields(text)
+	if len(argv) == 0 || strings.ContainsAny(text, "\"'`$\\|&;<>") {
+		return nil, errors.New("an entrypoint is a program and plain arguments, which no shell reads; put anything else in a script of the kit's")
+	}
+	return argv, kits.CheckArg(text)
 }
 
 func (r *reader) readNetwork(network node) {

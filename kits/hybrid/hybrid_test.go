@@ -101,7 +101,7 @@ func TestRefusals(t *testing.T) {
 		{strings.Replace(header, "kind: mixin\n", "", 1), "kind: this field is required"},
 		{header + "caps: {network: {alow: []}}", `caps.network.alow: hybrid/v1 has no such field. Did you mean "allow"?`},
 		{header + "caps: {network: {allow: ['https://example.org']}}", "this is a URL"},
-		{header + "agent: {name: x, entrypoint: x}", "does not support agent kits"},
+		{header + "agent: {name: x, entrypoint: x; y}", "no shell reads"},
 		{header + "serviceGateways: [{name: x}]", "host_port"},
 		{header + "backend_shortcuts: {msb: {other: 1}}", "no setting for one backend"},
 		{header + "backend_extras: {sbx: {other: 1}}", "no setting for one backend"},

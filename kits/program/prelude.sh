@@ -126,3 +126,14 @@ configure_git() {
 	[ ! -f /etc/gitconfig ] || existing=$(cat /etc/gitconfig)
 	printf '[include]\n\tpath = %s\n%s\n' "$config/gitconfig" "$existing" >/etc/gitconfig
 }
+
+# hook_login_shells: has bash source ~/.rc.d/*.sh, in the same order in every locale. A guest that has broken /etc still boots.
+hook_login_shells() {
+	[ -d /etc/profile.d ] || mkdir -p /etc/profile.d
+	# shellcheck disable=SC2016
+	printf '%s\n' '[ -n "${BASH_VERSION-}" ] || return 0' \
+		'acq_list() { local LC_ALL=C; eval "acq_files=(~/.rc.d/*.sh)"; }' \
+		'acq_list' \
+		'for acq_file in "${acq_files[@]}"; do [ ! -f "$acq_file" ] || . "$acq_file"; done' \
+		'unset -f acq_list' 'unset acq_file acq_files' >/etc/profile.d/zz-acq-rc.sh
+} 2>/dev/null

@@ -44,6 +44,8 @@ type Request struct {
 	AgentDirs []string
 	// RunAs is the prefix that runs a command as each user.
 	RunAs map[kits.User][]string
+	// Package, unless it is nil, writes the files of the agent's package below dir.
+	Package func(stream *tar.Writer, dir string) error
 }
 
 // Git is the text of the files that make a guest's git agree with the host's.
@@ -92,6 +94,7 @@ func Compile(request Request) *Program {
 		// A guest's /run need not be emptied by a boot.
 		p.line(`set -- $services/*; [ ! -e "$1" ] || rm -f "$@"`)
 	}
+	p.line("hook_login_shells")
 	p.compileGit(request.Git)
 	// All that goes away goes first: another kit may be taking over its port or its file.
 	for _, work := range request.Work {
@@ -119,6 +122,10 @@ func (p *Program) compileGit(git Git) {
 func (p *Program) compileRemovals(work kits.Work) {
 	if work.Whole && !p.request.FreshBoot {
 		p.step(Step{work.Kit, -1, "end its processes"}, "end_processes "+Quote(work.Kit+"."))
+	}
+	_, wanted := p.request.Setup.Kit(work.Kit)
+	if agent, installs := kits.InstalledBy(work.Kit); installs && !wanted {
+		p.step(Step{work.Kit, -1, "remove " + agent}, p.as(kits.Root, agentScript(removeAgent, agent)...))
 	}
 	for paths := range slices.Chunk(work.Remove, 200) {
 		p.step(Step{work.Kit, -1, "remove files"}, p.as(kits.Root, append([]string{"rm", "-f", "--"}, paths...)...))
@@ -218,6 +225,11 @@ func (p *Program) Send(w io.Writer) error {
 			return err
 		}
 		if err := addFile(stream, fmt.Sprint(i), 0o644, archive.Bytes()); err != nil {
+			return err
+		}
+	}
+	if p.request.Package != nil {
+		if err := p.request.Package(stream, packageDir); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package lockfile
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,11 +19,12 @@ type Lock struct {
 	Kits map[string]gitkit.Pin
 	// Images are keyed by their names as written.
 	Images map[string]Digest
+	Agents map[string]AgentPin
 	Tiers  map[spec.Tier][]netrule.Rule
 }
 
 // kinds are in the order of the file.
-var kinds = []section{Kit, Image, Tier}
+var kinds = []section{Kit, Image, Agent, Tier}
 
 // Kit pins a git kit's commit and content.
 var Kit = Kind[string, gitkit.Pin]{
@@ -81,22 +81,30 @@ var Tier = Kind[spec.Tier, []netrule.Rule]{
 		if spec.Tier(block.Label) != spec.Balanced {
 			scope.Errorf(block.At, "Unknown tier", "Only the tier %q has a host list to pin.", spec.Balanced)
 		}
-		hosts := expr.ParseEach(scope.Get(block, "hosts").Items(), netrule.Parse)
-		slices.Sort(hosts)
-		return slices.Compact(hosts)
+		return parseHosts(scope, block)
 	},
-	encode: func(hosts []netrule.Rule) string {
-		var lines strings.Builder
-		for _, rule := range hosts {
-			fmt.Fprintf(&lines, "    %q,\n", rule)
-		}
-		return "  hosts = [\n" + lines.String() + "  ]\n"
-	},
+	encode:   encodeHosts,
 	describe: func(hosts []netrule.Rule) string { return fmt.Sprintf("%d hosts", len(hosts)) },
-	// A line for each host, since each one that a tier gains widens egress.
-	differ: func(from, to []netrule.Rule) []string {
-		return append(missing("adds", to, from), missing("drops", from, to)...)
-	},
+	differ:   differHosts,
+}
+
+func parseHosts(scope expr.Scope, block *blocks.Block) []netrule.Rule {
+	hosts := expr.ParseEach(scope.Get(block, "hosts").Items(), netrule.Parse)
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func encodeHosts(hosts []netrule.Rule) string {
+	var lines strings.Builder
+	for _, rule := range hosts {
+		fmt.Fprintf(&lines, "    %q,\n", rule)
+	}
+	return "  hosts = [\n" + lines.String() + "  ]\n"
+}
+
+// differHosts has a line for each host, since each one that is gained widens egress.
+func differHosts(from, to []netrule.Rule) []string {
+	return append(missing("adds", to, from), missing("drops", from, to)...)
 }
 
 // missing words each of rules that the sorted list others lacks.
@@ -121,8 +129,7 @@ func parseCommit(text string) (string, error) {
 }
 
 func parseHash(text string) (string, error) {
-	encoded, ok := strings.CutPrefix(text, "h1:")
-	if sum, err := base64.StdEncoding.DecodeString(encoded); !ok || err != nil || len(sum) != 32 {
+	if !isBase64Sum(text, "h1:", 32) {
 		return "", errors.New(`a hash is "h1:" and a SHA-256 in base64`)
 	}
 	return text, nil

@@ -48,7 +48,7 @@ func TestOneErrorForEachMistake(t *testing.T) {
 		{inSandbox(`memroy = "1G"`), `Did you mean "memory"?`},
 		{inSandbox(`workspace = "."`), "It is a block"},
 		{inSandbox(`env {}`), "It is an argument"},
-		{inSandbox(`agent = "opencode"`), "does not support the agent"},
+		{inSandbox(`agent = "opencod"`), `Did you mean "opencode"`},
 		{inSandbox(`isolation = "container"`), "Choose from: vm."},
 		{inSandbox(`image = ""`), "leave the argument out"},
 		{inSandbox(`cpus = 1.5`), "whole number"},

@@ -97,10 +97,10 @@ func parseSecretHost(text string) (netrule.Rule, error) {
 }
 
 // network gathers a sandbox's rules. Where several sources have one, the first here is named as its reason.
-func (i instance) network(baseline []netrule.Rule, listed []*kit, secrets []spec.Secret) spec.Network {
+func (i instance) network(pins pins, listed []*kit, secrets []spec.Secret) spec.Network {
 	network := spec.Network{Tier: i.tier.base}
 	if network.Tier == spec.Balanced {
-		network.Baseline = baseline
+		network.Baseline = pins.baseline
 	}
 	add := func(from string, rules []netrule.Rule) {
 		for _, rule := range rules {
@@ -112,6 +112,9 @@ func (i instance) network(baseline []netrule.Rule, listed []*kit, secrets []spec
 	}
 	for t := i.tier; t != nil; t = t.extends {
 		add("tier."+t.name, t.allow)
+	}
+	if agent, _, known := i.knownAgent(); known {
+		add("agent."+agent.Name, pins.agents[agent.Name].Hosts)
 	}
 	for _, k := range listed {
 		add("kit."+k.Name, k.Allow)

@@ -54,8 +54,11 @@ func (l *loader) needs(instances []instance) needs {
 		if i.tier.base == spec.Balanced {
 			n.add(lockfile.Tier.Entry(spec.Balanced), i.block.At, i.block.String(), "tier."+string(spec.Balanced))
 		}
-		if needsPin(i.image) {
-			n.add(lockfile.Image.Entry(i.image), i.block.Last("image").Expr.Range(), i.block.String(), "image."+i.image, "sandbox."+i.block.Label, "sandbox."+i.name)
+		if image, at := i.wantedImage(); needsPin(image) {
+			n.add(lockfile.Image.Entry(image), at, i.block.String(), "image."+image, "sandbox."+i.block.Label, "sandbox."+i.name)
+		}
+		if agent, at, known := i.knownAgent(); known {
+			n.add(lockfile.Agent.Entry(agent.Name), at, i.block.String(), "agent."+agent.Name)
 		}
 	}
 	return n
@@ -94,6 +97,7 @@ func (s *slot[K, V]) set(pin V) { s.pin, s.pinned, s.into[s.key] = pin, true, pi
 type pins struct {
 	baseline []netrule.Rule
 	images   map[string]lockfile.Digest
+	agents   map[string]lockfile.AgentPin
 }
 
 // pin reads the git kits, and fills the project's lock. All sources are asked at the same time.
@@ -113,10 +117,10 @@ func (l *loader) pin(ctx context.Context, project *Project, shared, needed needs
 	p.offline = l.offline || l.problems.Len() > 0
 
 	var fetches sync.WaitGroup
-	readKits, readImages := p.pinKits(ctx, &fetches), p.pinImages(ctx, &fetches)
+	readKits, readImages, readAgents := p.pinKits(ctx, &fetches), p.pinImages(ctx, &fetches), p.pinAgents(ctx, &fetches)
 	fetches.Wait()
 	readKits()
-	found = pins{baseline: p.pinBalanced(), images: readImages()}
+	found = pins{baseline: p.pinBalanced(), images: readImages(), agents: readAgents()}
 
 	if l.options.Prune {
 		p.prune()
@@ -179,7 +183,7 @@ func (p *pinner) checkUpgrades() {
 	}
 	for _, given := range p.options.UpgradeOnly {
 		if !known[given] {
-			p.problems.Addf(hcl.Range{}, "Nothing to upgrade", "%q is not a git kit, a pinned tier, an image or a sandbox with one in this project. %s",
+			p.problems.Addf(hcl.Range{}, "Nothing to upgrade", "%q is not a git kit, a pinned tier, an agent, an image or a sandbox with one in this project. %s",
 				given, suggest.Hint(given, slices.Sorted(maps.Keys(known))))
 		}
 	}

@@ -47,11 +47,15 @@ func (r *Reviewed) Place(sandbox string, change reach.Change) hcl.Range {
 
 // movedPin returns the lockfile's entry, if the change is of that alone.
 func (r *Reviewed) movedPin(i instance, change reach.Change) hcl.Range {
+	image, _ := i.wantedImage()
+	agent, _, _ := i.knownAgent()
 	switch {
+	case change.Kind == reach.Agent && change.Subject == agent.Name && change.From != "":
+		return r.EntryPlace(lockfile.Agent.Entry(agent.Name))
 	case change.Via == "tier."+string(spec.Balanced):
 		return r.EntryPlace(lockfile.Tier.Entry(spec.Balanced))
-	case change.Kind == reach.Image && strings.HasPrefix(change.From+" ", i.image+" "):
-		return r.EntryPlace(lockfile.Image.Entry(i.image))
+	case change.Kind == reach.Image && strings.HasPrefix(change.From+" ", image+" "):
+		return r.EntryPlace(lockfile.Image.Entry(image))
 	case change.Kind == reach.Kit && change.To != "":
 		if source := r.loader.kits[change.Subject].remote.String(); strings.HasPrefix(change.From, source+" ") {
 			return r.EntryPlace(lockfile.Kit.Entry(source))
@@ -69,10 +73,13 @@ func (l *loader) mentions(i instance) map[mention]hcl.Range {
 			places[mention{kind, string(rule), via}] = item.At
 		}
 	}
-	for kind, name := range map[reach.Kind]string{reach.Isolation: "isolation", reach.Driver: "driver", reach.Tier: "tier", reach.SSHAgent: "ssh_agent", reach.Image: "image"} {
+	for kind, name := range map[reach.Kind]string{reach.Isolation: "isolation", reach.Driver: "driver", reach.Tier: "tier", reach.SSHAgent: "ssh_agent", reach.Image: "image", reach.Agent: "agent"} {
 		if attribute := i.block.Last(name); attribute != nil {
 			places[mention{kind: kind}] = attribute.SrcRange
 		}
+	}
+	if agent, at, known := i.knownAgent(); known {
+		places[mention{kind: reach.Host, via: "agent." + agent.Name}] = at
 	}
 	rules(reach.Host, "allow", i.scope.List(i.block, "allow"))
 	rules(reach.PrivateHost, "allow_private", i.scope.List(i.block, "allow_private"))

@@ -23,15 +23,12 @@ func (l *loader) sandbox(i instance, pins pins) spec.Sandbox {
 	sandbox := spec.Sandbox{Name: i.name, Lifecycle: l.lifecycle(i)}
 	machine := &sandbox.Machine
 
-	agent := get("agent")
-	if name, ok := agent.Text(); ok && name != "shell" {
-		agent.Errorf(`This version of acq does not support the agent %q. Use "shell", and install the agent with a kit.`, name)
-	}
 	sandbox.Driver, _ = expr.Parse(get("driver"), parseWord)
 	isolation, _ := get("isolation").OneOf(string(spec.VM))
 	sandbox.Isolation = spec.Isolation(isolation)
-	digest, hasEntry := pins.images[i.image]
-	machine.Image, machine.ImageDigest = i.image, string(digest)
+	machine.Image, _ = i.wantedImage()
+	digest, hasEntry := pins.images[machine.Image]
+	machine.ImageDigest = string(digest)
 	cpus, _ := get("cpus").Int(1, maxCPUs)
 	machine.CPUs, machine.Memory = int(cpus), readSize(get("memory"))
 	machine.Workspaces, machine.HostPorts, machine.Sockets = l.workspaces(i), i.hostPorts(), l.sockets(i)
@@ -43,22 +40,23 @@ func (l *loader) sandbox(i instance, pins pins) spec.Sandbox {
 	shared, shadowed := kits.Merge(merged.kits, own)
 	sandbox.Setup = kits.Setup{Env: shared.Env, Kits: merged.kits}
 	machine.Ports, machine.Volumes = shared.Ports, shared.Volumes
+	agentNotes := l.addAgent(i, &sandbox.Setup, pins.agents)
 
 	machine.Secrets = l.listedSecrets(i, own.Env)
-	machine.Network = i.network(pins.baseline, listed, machine.Secrets)
+	machine.Network = i.network(pins, listed, machine.Secrets)
 	var set bool
 	if machine.SSHAgent, set = get("ssh_agent").Bool(); !set {
 		machine.SSHAgent = slices.ContainsFunc(listed, func(k *kit) bool { return k.Name == signingKit || k.ownName == signingKit })
 	}
 	i.checkMounts(*machine)
 
-	sandbox.Notes = slices.Concat(merged.notes, shadowed, networkNotes(machine.Network, listed))
+	sandbox.Notes = slices.Concat(merged.notes, shadowed, agentNotes, networkNotes(machine.Network, listed))
 	if hasEntry && digest == lockfile.Unpinned {
-		sandbox.Notes = append(sandbox.Notes, unpinnedNote(i.image))
+		sandbox.Notes = append(sandbox.Notes, unpinnedNote(machine.Image))
 	}
 	for _, secret := range machine.Secrets {
-		if _, ok := shared.Env[secret.Env]; ok {
-			delete(shared.Env, secret.Env)
+		if _, ok := sandbox.Setup.Env[secret.Env]; ok {
+			delete(sandbox.Setup.Env, secret.Env)
 			sandbox.Notes = append(sandbox.Notes, fmt.Sprintf("variable %s of a kit is shadowed by secret.%s", secret.Env, secret.Name))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"acq/kits/gitkit"
 	"acq/spec"
 	"acq/spec/lockfile"
+	"acq/spec/npm"
 )
 
 // Uses is what a project's files name, for deciding what nothing needs.
@@ -52,6 +53,11 @@ func Survey(o Options) (uses Uses) {
 		for _, pin := range lock.Kits {
 			uses.Cached = append(uses.Cached, store.CachePath(pin))
 		}
+		for name, pin := range lock.Agents {
+			if agent, _ := spec.AgentNamed(name); agent.NPM != nil {
+				uses.Cached = append(uses.Cached, npm.CachePaths(l.packageOf(agent, pin))...)
+			}
+		}
 		for image, digest := range lock.Images {
 			uses.Images = append(uses.Images, spec.Machine{Image: image, ImageDigest: string(digest)}.ImageRef())
 		}
@@ -71,7 +77,7 @@ type CacheEntry struct{ Kind, Name, Path string }
 
 // Unused lists what the cache holds beside the paths in used. A fetch that may still be running is left out.
 func Unused(cacheDir string, used []string) (unused []CacheEntry) {
-	for _, kind := range []string{"kit"} {
+	for _, kind := range []string{"kit", "agent"} {
 		dir := filepath.Join(cacheDir, kind+"s")
 		entries, _ := os.ReadDir(dir) // A cache need not exist.
 		for _, entry := range entries {

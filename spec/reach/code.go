@@ -1,7 +1,9 @@
 package reach
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,6 +42,25 @@ func image(old, now spec.Machine) []Change {
 		change.Effect = Narrows // The tag could stand for anything before.
 	}
 	return when(old.ImageRef() != now.ImageRef(), change)
+}
+
+// agent compares the packages that acq installs. An agent from an image or a kit is code of that image or kit.
+func agent(old, now *kits.Package) (changes []Change) {
+	version := func(p *kits.Package) string { return cmp.Or(p.Version, "not pinned") }
+	if old != nil && now != nil && old.Agent == now.Agent {
+		change := Change{Effect: Widens, Kind: Agent, Subject: now.Agent, From: version(old), To: version(now)}
+		if change.From == change.To {
+			change.To += " with other hashes"
+		}
+		return when(!maps.Equal(old.Builds, now.Builds), change)
+	}
+	if now != nil {
+		changes = append(changes, Change{Effect: Widens, Kind: Agent, Subject: now.Agent, To: version(now)})
+	}
+	if old != nil {
+		changes = append(changes, Change{Effect: Narrows, Kind: Agent, Subject: old.Agent, From: version(old)})
+	}
+	return changes
 }
 
 // code is what a git kit runs, whatever the kit and its ref are called. It is empty for other kits.

@@ -30,6 +30,7 @@ const (
 	SSHAgent    Kind = "ssh_agent"    // empty
 	Image       Kind = "image"        // empty
 	Kit         Kind = "kit"          // its name
+	Agent       Kind = "agent"        // its name
 )
 
 // An Effect is what a change does to reach.
@@ -113,7 +114,7 @@ func (c Comparer) sandbox(old, now spec.Sandbox) []Change {
 		bothWays(a.Sockets, b.Sockets, added(Socket, func(s spec.Socket) string { return s.Host })),
 		bothWays(a.HostPorts, b.HostPorts, added(HostPort, func(p spec.HostPort) string { return strconv.Itoa(int(p.Host)) })),
 		bothWays(a.SSHAgent, b.SSHAgent, func(had, has bool) []Change { return when(has && !had, Change{Kind: SSHAgent}) }),
-		image(a, b), gitKits(old.Setup.Kits, now.Setup.Kits),
+		image(a, b), agent(old.Setup.Package(), now.Setup.Package()), gitKits(old.Setup.Kits, now.Setup.Kits),
 	)
 }
 
