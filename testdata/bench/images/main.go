@@ -31,7 +31,7 @@ const project = `sandbox "box" {
 
 func main() {
 	acq := flag.String("acq", "bin/acq", "the binary to measure")
-	rounds := flag.Int("rounds", 7, "how many pulls each median is taken from; there are three starts for each")
+	rounds := flag.Int("rounds", 5, "how many pulls each median is taken from; there are three starts for each")
 	archive := flag.String("tar", "", "the image's files, in place of a Debian system made from this machine's")
 	flag.Parse()
 	if err := measure(*acq, *archive, max(*rounds, 1)); err != nil {
@@ -43,12 +43,14 @@ func main() {
 // A bench keeps all that acq and Podman write in one folder. After a failure it runs nothing.
 type bench struct {
 	dir, program, image string
-	err                 error
+	// home is new for each pull: ext4 can be slow to make files where many were just deleted.
+	home string
+	err  error
 }
 
 func (b *bench) run(dir string, argv ...string) {
 	command := exec.Command(argv[0], argv[1:]...)
-	command.Dir, command.Env = filepath.Join(b.dir, dir), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.dir + "/home"}
+	command.Dir, command.Env = filepath.Join(b.dir, dir), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.home}
 	if b.err == nil {
 		if output, err := command.CombinedOutput(); err != nil {
 			b.err = fmt.Errorf("%q: %w\n%s", argv, err, output)
@@ -59,15 +61,18 @@ func (b *bench) run(dir string, argv ...string) {
 func (b *bench) acq(dir string, args ...string) { b.run(dir, append([]string{b.program}, args...)...) }
 
 func (b *bench) podman(args ...string) {
-	b.run(".", slices.Concat([]string{"podman", "--runtime", "runc", "--root", b.dir + "/podman", "--runroot", b.dir + "/run"}, args)...)
+	b.run(".", slices.Concat([]string{"podman", "--runtime", "runc", "--root", b.home + "/podman", "--runroot", b.home + "/run"}, args)...)
 }
 
-func (b *bench) clear() {
-	b.acq("first", "destroy", "--auto-approve")
-	b.acq("second", "destroy", "--auto-approve")
-	b.podman("rmi", "--all")
-	b.run(".", "rm", "-rf", "home/.local/share/acq/local/images")
+// always runs a step that tidies up, even after a failure.
+func (b *bench) always(step func()) {
+	failure := b.err
+	b.err = nil
+	step()
+	b.err = errors.Join(failure, b.err)
 }
+
+func (b *bench) destroy(dir string) { b.always(func() { b.acq(dir, "destroy", "--auto-approve") }) }
 
 // race starts a project's sandbox and a container, and adds their times to samples. Neither pays for the other's writes.
 func (b *bench) race(dir string, samples *[2][]time.Duration) {
@@ -97,6 +102,7 @@ func measure(acq, archive string, rounds int) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
+	b.home = b.dir + "/home"
 	registry, err := imagetest.Start(b.dir+"/registry", "")
 	if err != nil {
 		return err
@@ -110,17 +116,22 @@ func measure(acq, archive string, rounds int) (err error) {
 		b.acq(dir, "lock")
 	}
 	var cold, warm [2][]time.Duration
-	for range rounds {
-		b.clear()
+	var homes []string
+	for round := 0; round < rounds && b.err == nil; round++ {
+		b.home = fmt.Sprintf("%s/%d", b.dir, round)
+		homes = append(homes, b.home)
 		b.race("first", &cold)
 		for range 3 {
 			b.race("second", &warm)
-			b.acq("second", "destroy", "--auto-approve")
+			b.destroy("second")
 		}
+		b.destroy("first")
 	}
-	err, b.err = b.err, nil
-	if b.clear(); err != nil || b.err != nil {
-		return errors.Join(err, b.err)
+	for _, b.home = range homes {
+		b.always(func() { b.podman("rmi", "--all") }) // Only Podman can remove these files when it runs without root.
+	}
+	if b.err != nil {
+		return b.err
 	}
 	return errors.Join(report("a first pull and start", cold, 2), report("a second sandbox", warm, 3))
 }
