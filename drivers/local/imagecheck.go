@@ -30,7 +30,7 @@ func checkImage(name string, image images.Image) error {
 			unix.Close(fd)
 		}
 		// A folder may be closed to the host's user, and a rename anywhere makes the kernel give up.
-		return err == nil || err == unix.EACCES || err == unix.EAGAIN //nolint:errorlint // It is a bare number.
+		return err == nil || err == unix.EACCES || err == unix.EAGAIN
 	}
 	folders := filepath.SplitList(program.SystemPath + ":" + image.Env["PATH"])
 	hasTool := func(tool string) bool {

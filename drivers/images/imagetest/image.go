@@ -60,7 +60,7 @@ func Tar(entries ...string) []byte {
 // BusyBox makes an archive with a shell and the usual tools.
 func BusyBox() []byte {
 	entries := []string{"bin/busybox < busybox"}
-	for _, applet := range strings.Fields(string(must(exec.Command("busybox", "--list").Output()))) {
+	for applet := range strings.FieldsSeq(string(must(exec.Command("busybox", "--list").Output()))) {
 		entries = append(entries, "bin/"+applet+" => bin/busybox")
 	}
 	return Tar(entries...)

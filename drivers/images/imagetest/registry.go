@@ -65,7 +65,7 @@ func Start(dir, password string) (*Registry, error) {
 			}
 		}},
 		ModifyResponse: func(response *http.Response) error {
-			if tamper := r.Tamper.Load(); tamper != nil {
+			if tamper := r.Tamper.Load(); tamper != nil { //nolint:bodyclose // The proxy does.
 				(*tamper)(response)
 			}
 			return nil

@@ -67,8 +67,10 @@ func (s *stream) copy(plain io.Reader) (err error) {
 			chunk = make([]byte, chunkSize)
 		}
 		size := 0
-		for n := 0; size < chunkSize && err == nil; size += n {
+		for size < chunkSize && err == nil { // Not io.ReadFull, whose error would not tell the end from a stream that is cut short.
+			var n int
 			n, err = plain.Read(chunk[size:chunkSize])
+			size += n
 		}
 		select {
 		case s.filled <- chunk[:size]:
