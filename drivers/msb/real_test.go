@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -78,6 +79,36 @@ func (c call) make(ctx context.Context) (drivers.Ref, error) {
 	return openDriver(c.Home).Create(ctx, c.Name, c.Config)
 }
 
+func newCall(home string, from drivers.Snapshot) call {
+	name := "acq-test-" + strings.ToLower(rand.Text()[:8])
+	return call{Home: home, Name: name, Config: drivers.Config{
+		Owner: drivers.Owner{Project: home, Sandbox: "test", Storage: name}, Snapshot: from,
+		Machine: spec.Machine{
+			Image: "localhost/plain:1", Memory: 256 << 20, Network: spec.Network{Tier: spec.Strict}, Volumes: []kits.Volume{{Path: "/data", Size: 256 << 20}},
+		},
+	}}
+}
+
+func (c call) remove(t *testing.T) {
+	d := openDriver(c.Home)
+	must(t, cmp.Or(d.Remove(t.Context(), drivers.Ref{Name: c.Name}), d.RemoveStorage(t.Context(), c.Name)))
+}
+
+// boot checks what the disk and the volume hold, adds to both, and stops the instance.
+func (c call) boot(t *testing.T, want string) {
+	t.Helper()
+	ref, err := c.make(t.Context())
+	must(t, err)
+	const script = `touch /mark /data/mark; cat /mark /data/mark; printf r >>/mark; printf v >>/data/mark`
+	var output strings.Builder
+	d := openDriver(c.Home)
+	_, err = d.Exec(t.Context(), ref, drivers.Command{Argv: []string{"sh", "-c", script}, User: kits.Root, Stdout: &output})
+	must(t, cmp.Or(err, d.Stop(t.Context(), ref)))
+	if output.String() != want {
+		t.Fatalf("the guest has %q, want %q", &output, want)
+	}
+}
+
 // killAt makes the call in a process that is killed as it starts an msb command. That command goes on a moment later.
 func (c call) killAt(t *testing.T, command string) {
 	t.Helper()
@@ -107,42 +138,16 @@ func TestSnapshotsSurviveKills(t *testing.T) {
 	}
 	must(t, d.ready())
 	before := held()
-	sandbox := func(from drivers.Snapshot) call {
-		name := "acq-test-" + strings.ToLower(rand.Text()[:8])
-		return call{Home: home, Name: name, Config: drivers.Config{
-			Owner: drivers.Owner{Project: home, Sandbox: "test", Storage: name}, Snapshot: from,
-			Machine: spec.Machine{
-				Image: "localhost/plain:1", Memory: 256 << 20, Network: spec.Network{Tier: spec.Strict}, Volumes: []kits.Volume{{Path: "/data", Size: 256 << 20}},
-			},
-		}}
-	}
-	remove := func(c call) {
-		must(t, d.Remove(ctx, drivers.Ref{Name: c.Name}))
-		must(t, d.RemoveStorage(ctx, c.Name))
-	}
-	// Each boot checks what the disk and the volume hold, and adds to both.
-	boot := func(c call, want string) {
-		t.Helper()
-		ref, err := c.make(ctx)
-		must(t, err)
-		var output strings.Builder
-		const script = `touch /mark /data/mark; cat /mark /data/mark; printf r >>/mark; printf v >>/data/mark`
-		_, err = d.Exec(ctx, ref, drivers.Command{Argv: []string{"sh", "-c", script}, User: kits.Root, Stdout: &output})
-		must(t, cmp.Or(err, d.Stop(ctx, ref)))
-		if output.String() != want {
-			t.Fatalf("the guest has %q, want %q", &output, want)
-		}
-	}
 	first, second := drivers.Snapshot{ID: "first"}, drivers.Snapshot{ID: "second"}
-	source := sandbox(drivers.Snapshot{})
-	boot(source, "")
+	source := newCall(home, drivers.Snapshot{})
+	source.boot(t, "")
 	take := call{Home: home, Name: source.Name, Take: second}
 	take.killAt(t, "snapshot create")
-	unfinished := sandbox(second)
+	unfinished := newCall(home, second)
 	if _, err := unfinished.make(ctx); !says(err, "never finished") {
 		t.Errorf("restoring half a snapshot: %v", err)
 	}
-	remove(unfinished)
+	unfinished.remove(t)
 	must(t, d.RemoveSnapshot(ctx, second.ID))
 	take.Take = first
 	take.killAt(t, "snapshot rm")
@@ -160,25 +165,25 @@ func TestSnapshotsSurviveKills(t *testing.T) {
 	if logs, _ := exec.CommandContext(ctx, "find", d.store.SnapshotDir(first.ID), "-name", "*.log").CombinedOutput(); len(logs) > 0 {
 		t.Errorf("the snapshot holds %s", logs)
 	}
-	rebuilt := sandbox(drivers.Snapshot{})
+	rebuilt := newCall(home, drivers.Snapshot{})
 	rebuilt.Config.From = drivers.Ref{Name: source.Name}
 	rebuilt.killAt(t, "snapshot create")
-	remove(rebuilt)
-	remove(source)
+	rebuilt.remove(t)
+	source.remove(t)
 
-	abandoned := sandbox(first)
+	abandoned := newCall(home, first)
 	abandoned.killAt(t, "volume create")
-	remove(abandoned)
-	restored := sandbox(first)
+	abandoned.remove(t)
+	restored := newCall(home, first)
 	restored.killAt(t, "volume create")
 	restored.killAt(t, "create")
-	boot(restored, "rv")
+	restored.boot(t, "rv")
 	// A repeated create writes over nothing, and needs the snapshot no more.
 	must(t, d.RemoveSnapshot(ctx, first.ID))
-	boot(restored, "rrvv")
+	restored.boot(t, "rrvv")
 
 	// What was restored can be taken again, with a volume that it has but does not mount, and be rebuilt.
-	rebuilt = sandbox(drivers.Snapshot{})
+	rebuilt = newCall(home, drivers.Snapshot{})
 	rebuilt.Config.From, rebuilt.Config.Owner, rebuilt.Config.Machine.Volumes = drivers.Ref{Name: restored.Name}, restored.Config.Owner, nil
 	ref, err := rebuilt.make(ctx)
 	must(t, cmp.Or(err, d.Remove(ctx, drivers.Ref{Name: restored.Name})))
@@ -186,11 +191,37 @@ func TestSnapshotsSurviveKills(t *testing.T) {
 		t.Errorf("a snapshot of a running instance: %v", err)
 	}
 	must(t, cmp.Or(d.Stop(ctx, ref), d.Snapshot(ctx, ref, second), d.Remove(ctx, ref), d.RemoveStorage(ctx, restored.Name)))
-	last := sandbox(second)
-	boot(last, "rrrvvv")
-	remove(last)
+	last := newCall(home, second)
+	last.boot(t, "rrrvvv")
+	last.remove(t)
 	must(t, d.RemoveSnapshot(ctx, second.ID))
 	if after := held(); after != before {
 		t.Errorf("left behind: %s\nbefore: %s", after, before)
+	}
+}
+
+// A snapshot is taken with the host's other msb, as before an upgrade or after a downgrade.
+func TestASnapshotOpensWithAnotherMSBAndOnlyOnItsImage(t *testing.T) {
+	home, own, snapshot := shortDir(t), os.Getenv("MSB_HOME"), drivers.Snapshot{ID: "old"}
+	homes, _ := filepath.Glob("/msb/*/home")
+	t.Setenv("MSB_HOME", slices.DeleteFunc(homes, func(home string) bool { return home == own })[0])
+	source := newCall(home, drivers.Snapshot{})
+	source.boot(t, "")
+	must(t, openDriver(home).Snapshot(t.Context(), drivers.Ref{Name: source.Name}, snapshot))
+	source.remove(t)
+
+	t.Setenv("MSB_HOME", own)
+	restored := newCall(home, snapshot)
+	restored.boot(t, "rv")
+	restored.remove(t)
+
+	// The name now stands for another image, and the snapshot's own is asked for by a digest that no registry has.
+	restored.Config.Machine.Image = "localhost/full:1"
+	if _, err := restored.make(t.Context()); !says(err, "`msb create` failed") {
+		t.Errorf("it was restored on another image: %v", err)
+	}
+	restored.remove(t)
+	if d := openDriver(home); !d.HasImage(t.Context(), "localhost/plain:1") || d.HasImage(t.Context(), "localhost/plain:2") {
+		t.Error("HasImage is wrong")
 	}
 }

@@ -18,13 +18,10 @@ import (
 	"acq/kits/tree"
 )
 
-// A rootCopy describes a folder that holds what a guest has written on top of its image.
+// A rootCopy describes a folder whose rootFile holds what a guest has written on top of its image.
 type rootCopy struct {
 	FormatVersion int `json:"format_version"`
-	// Head is the file of the newest layer, which names those beneath it, and Format is raw or qcow2.
-	Head   string `json:"head"`
-	Format string `json:"format"`
-	// Image and Digest, its manifest's, name the only image that the layers fit.
+	// Image and Digest, its manifest's, name the only image that the disk fits.
 	Image  string `json:"image"`
 	Digest string `json:"digest"`
 	// Native says that the folder is also a snapshot that 0.6 can create from.
@@ -34,6 +31,8 @@ type rootCopy struct {
 const (
 	rootCopyFile   = "acq-root.json"
 	rootCopyFormat = 1
+	// rootFile is a raw disk, under the name that 0.6 gives it.
+	rootFile = "upper.ext4"
 	// artifactFile describes one of msb's snapshots.
 	artifactFile = "snapshot.json"
 )
@@ -56,10 +55,10 @@ func readRootCopy(dir string) (root rootCopy, err error) {
 	switch {
 	case root.FormatVersion > rootCopyFormat:
 		return root, fmt.Errorf("%s has format %d; upgrade acq", file, root.FormatVersion)
-	case err != nil, !filepath.IsLocal(root.Head), root.Format != "raw" && root.Format != "qcow2", root.Digest == "":
+	case err != nil, root.Digest == "":
 		return root, fmt.Errorf("%s is damaged", file)
 	}
-	_, err = os.Stat(filepath.Join(dir, root.Head))
+	_, err = os.Stat(filepath.Join(dir, rootFile))
 	return root, err
 }
 
@@ -79,9 +78,9 @@ func (d *driver) copyRoot(ctx context.Context, msb tool, source inspection, scra
 		return tree.Copy(d.store.InstanceDir(source.Name).File(rootFolder), to)
 	}
 	root := rootCopy{FormatVersion: rootCopyFormat, Image: source.Config.Image.OCI.Reference, Digest: source.Config.ManifestDigest, Native: !d.version.atLeast("0.7.0")}
-	from, layers := "--from-sandbox", "layers"
+	from := "--from-sandbox"
 	if root.Native {
-		from, layers = "--from", "."
+		from = "--from"
 	}
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err
@@ -95,43 +94,19 @@ func (d *driver) copyRoot(ctx context.Context, msb tool, source inspection, scra
 		return errors.New("`msb snapshot create` left no snapshot that this acq can find")
 	}
 	// msb lists its snapshots, and migrates or prunes them as it sees fit. So acq keeps the files, and msb forgets them.
-	layers = filepath.Join(made[0], layers)
-	files, err := os.ReadDir(layers)
-	for _, file := range files {
-		kept := filepath.Join(to, file.Name())
-		err = errors.Join(err, os.Link(filepath.Join(layers, file.Name()), kept), flush(kept))
+	var err error
+	disk := filepath.Join(to, rootFile)
+	if root.Native {
+		described := filepath.Join(to, artifactFile)
+		err = errors.Join(os.Link(filepath.Join(made[0], rootFile), disk), os.Link(filepath.Join(made[0], artifactFile), described), flush(described))
+	} else {
+		err = flatten(made[0], disk)
 	}
 	if err != nil {
 		return err
 	}
-	if root.Head, root.Format, err = headOf(made[0]); err != nil {
-		return err
-	}
 	text, err := json.Marshal(root)
-	if err = errors.Join(err, atomicwriter.WriteFile(filepath.Join(to, rootCopyFile), text, 0o600), flush(to)); err == nil {
-		_, err = readRootCopy(to)
-	}
-	return err
-}
-
-// headOf finds the newest layer of one of msb's snapshots. Those of 0.6 have only one.
-func headOf(artifact string) (file, format string, err error) {
-	var described struct {
-		State struct {
-			Upper      struct{ File string }
-			Head       string
-			DiskFormat string `json:"disk_format"`
-		}
-	}
-	text, err := os.ReadFile(filepath.Join(artifact, artifactFile))
-	if err == nil {
-		err = json.Unmarshal(text, &described)
-	}
-	state := described.State
-	if state.Upper.File != "" {
-		return state.Upper.File, "raw", err
-	}
-	return state.Head + "." + state.DiskFormat, state.DiskFormat, err
+	return errors.Join(err, flush(disk), atomicwriter.WriteFile(filepath.Join(to, rootCopyFile), text, 0o600), flush(to))
 }
 
 func artifactsDir(scratch string) string { return filepath.Join(scratch, "msb") }
@@ -236,5 +211,5 @@ func (d *driver) rootFlags(ctx context.Context, name string, config drivers.Conf
 		repository, _, _ := strings.Cut(root.Image, "@")
 		image = repository + "@" + root.Digest
 	}
-	return imageFlags(filepath.Join(dir.File(rootFolder), root.Head)+":format="+root.Format, image)
+	return imageFlags(filepath.Join(dir.File(rootFolder), rootFile)+":format=raw", image)
 }
