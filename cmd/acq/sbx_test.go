@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,7 +19,10 @@ import (
 	"acq/drivers/sbx/standin"
 )
 
-func init() { standin.Main() }
+func init() {
+	standin.Main()
+	sbx.Device = standin.Device()
+}
 
 // TestScriptsOnSBX runs against the stand-in.
 func TestScriptsOnSBX(t *testing.T) {
@@ -40,18 +44,24 @@ func TestTheStandInIsNoPartOfAcq(t *testing.T) {
 // A line that starts with "[stand-in]" gets onlyStandIn in place of that.
 func runOnSBX(t *testing.T, own []string, install func(home string) (string, error), onlyStandIn string) {
 	for _, name := range []string{
-		"demo", "exec", "copy", "kits", "services", "ports", "recreate", "kept-clone", "git-checkout", "git-worktree", "git-host-changes",
+		"demo", "exec", "copy", "kits", "services", "ports", "recreate", "keep", "kept-clone", "kept-history", "kept-moved",
+		"git-checkout", "git-worktree", "git-host-changes",
 	} {
 		own = append(own, repository+"/testdata/script/"+name+".txtar")
 	}
 	// Every guest of sbx's has a `sleep infinity`, which is no kit's.
 	adapt := strings.NewReplacer("\n[stand-in] ", "\n"+onlyStandIn, "grep -qsx sleep /proc/[0-9]*/comm", `grep -aqs "^sleep.[0-9]" /proc/[0-9]*/cmdline`)
+	// sbx has no snapshots, and an image's folders can all be kept.
+	notHere := regexp.MustCompile(`(?m)^(exec .*acq (snapshots?|restore) |exits 1 acq plan .*/usr/local|stderr 'cannot keep )`)
 	var files []string
 	dir := t.TempDir()
 	for _, file := range own {
 		text, err := os.ReadFile(file)
 		files = append(files, filepath.Join(dir, filepath.Base(file)))
 		script := "install-sbx\n" + adapt.Replace(string(text))
+		if !strings.Contains(file, "/sbx/") {
+			script = notHere.ReplaceAllString(script, "# $0")
+		}
 		if err = errors.Join(err, os.WriteFile(files[len(files)-1], []byte(script), 0o644)); err != nil {
 			t.Fatal(err)
 		}

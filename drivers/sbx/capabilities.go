@@ -16,7 +16,7 @@ import (
 
 // Capabilities says what the driver can do where sbx's host-wide policy allows nothing by itself.
 func Capabilities() drivers.Capabilities {
-	const unguarded = "sbx lets an allowed name resolve to a private address"
+	unguarded := standIn("sbx's proxy, which lets an allowed name resolve to a private address")
 	c := drivers.Capabilities{
 		Name: Name, Isolation: spec.VM, DefaultImage: inguest.DefaultImage, UnmountableCharacters: ":",
 		Effects:  map[drivers.Field]drivers.Effect{drivers.FieldWorkspace: drivers.Restart, drivers.FieldVolume: drivers.Restart},
@@ -28,15 +28,19 @@ func Capabilities() drivers.Capabilities {
 			drivers.FeatureCIDR:           "it would allow every port of the range",
 			drivers.FeatureInVolume:       "the volume would hide it",
 		},
-		Caveats: map[drivers.Feature]string{
-			drivers.FeatureAllow:      unguarded,
-			drivers.FeatureBalanced:   "sbx lets a name of the tier resolve to a private address",
-			drivers.FeatureOpen:       "in the open tier sbx refuses private addresses, but not names that resolve to them",
-			drivers.FeatureSecret:     "sbx sends a secret to every allowed port of its hosts, with TLS or without",
-			drivers.FeatureVolumeSize: "a volume's size is not enforced by the sbx driver",
+		Grants: map[drivers.Feature]spec.Grant{
+			drivers.FeatureAllow:    unguarded,
+			drivers.FeatureBalanced: unguarded,
+			drivers.FeatureOpen:     standIn("sbx's open network, which reaches any private address through a name that resolves to it"),
+			drivers.FeatureSecret:   standIn("sbx's secrets, which go to every allowed port of their hosts, with TLS or without"),
 		},
-		Snapshots: drivers.Snapshots{Refused: "sbx has no copy of a sandbox that acq could restore with its volumes and rules"},
+		Caveats:   map[drivers.Feature]string{drivers.FeatureVolumeSize: "a volume's size is not enforced by the sbx driver"},
+		Snapshots: drivers.Snapshots{Refused: "it has no copy of a sandbox that acq could restore with its volumes and rules"},
 		Shell:     drivers.Shell{User: kits.Root, RunAs: map[kits.User][]string{kits.Agent: {inguest.AsAgent}}},
+	}
+	// A grant is asked for once, and a note reminds of it.
+	for feature, grant := range c.Grants {
+		c.Caveats[feature] = "it relies on " + grant.Subject
 	}
 	for _, field := range []drivers.Field{
 		drivers.FieldTier, drivers.FieldAllow, drivers.FieldPort, drivers.FieldHostPort, drivers.FieldSocket, drivers.FieldSSHAgent,
@@ -46,6 +50,8 @@ func Capabilities() drivers.Capabilities {
 	}
 	return c
 }
+
+func standIn(subject string) spec.Grant { return spec.Grant{Kind: spec.GrantStandIn, Subject: subject} }
 
 // capabilities refuses the tiers that the policy makes impossible. What it allows, no sandbox can be denied.
 func (p hostPolicy) capabilities() drivers.Capabilities {
@@ -72,7 +78,7 @@ func (p hostPolicy) capabilities() drivers.Capabilities {
 		refuse("its host-wide policy allows everything, so run "+reset, drivers.FeatureStrict, drivers.FeatureBalanced)
 	case len(p.preset) > 0:
 		refuse("its host-wide policy allows Docker's balanced list, so run "+reset, drivers.FeatureStrict)
-		c.Grants = map[drivers.Feature]spec.Grant{drivers.FeatureBalanced: {Kind: spec.GrantStandIn, Subject: "Docker's balanced list"}}
+		c.Grants[drivers.FeatureBalanced] = standIn("Docker's balanced list, whose names may resolve to a private address")
 	}
 	if len(p.added) > 0 {
 		refuse(fmt.Sprintf("host-wide rules allow more, so run `sbx policy rm network --resource '%s'`", strings.Join(p.added, ",")), drivers.FeatureStrict, drivers.FeatureBalanced)

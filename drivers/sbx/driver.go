@@ -15,6 +15,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/clitool"
 	"acq/drivers/instances"
+	"acq/drivers/kvm"
 	"acq/drivers/sbx/relay"
 	"acq/drivers/supervisor"
 	"acq/kits"
@@ -28,6 +29,8 @@ type driver struct {
 	ready   func() error
 	sbx     clitool.Tool
 	version string
+	// globals asks sbx once.
+	globals func() ([]globalSecret, error)
 
 	mutex sync.Mutex
 	known *hostPolicy
@@ -48,11 +51,15 @@ func New(options Options) (drivers.Driver, error) {
 		d.version, err = checkVersion(context.Background(), d.sbx, options.CacheDir)
 		return err
 	})
+	d.globals = sync.OnceValues(func() ([]globalSecret, error) { return d.globalSecrets(context.Background()) })
 	return d, nil
 }
 
 func (d *driver) Capabilities(ctx context.Context) (drivers.Capabilities, error) {
 	if err := d.ready(); err != nil {
+		return drivers.Capabilities{}, err
+	}
+	if err := kvm.Check(Device); err != nil {
 		return drivers.Capabilities{}, err
 	}
 	host, err := d.policy(ctx, false)
@@ -79,8 +86,8 @@ func (d *driver) Diagnose(ctx context.Context) []drivers.Finding {
 			lines = append(lines, fmt.Sprintf("it cannot provide %s: %s", tier, reason))
 		}
 	}
-	if global, _ := list[storedSecret](ctx, d.sbx, "custom_secrets", "secret", "ls", "--global"); len(global) > 0 {
-		lines = append(lines, "sbx holds global custom secrets, which it gives to acq's sandboxes too; `sbx secret ls --global` lists them")
+	if global, _ := d.globals(); len(global) > 0 {
+		lines = append(lines, "sbx holds global secrets, so acq starts no sandbox that may reach their hosts; `sbx secret ls --global` lists them")
 	}
 	return []drivers.Finding{{Subject: Name, OK: true, Detail: strings.Join(lines, "\n")}}
 }

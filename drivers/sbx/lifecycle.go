@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -81,7 +82,10 @@ func (d *driver) Create(ctx context.Context, name string, config drivers.Config)
 	}
 	host, err := d.policy(ctx, false)
 	storage, storageErr := d.storageDir(config.Owner)
-	if err = errors.Join(err, storageErr, writeKit(dir.File("kit"), config)); err != nil {
+	if err = errors.Join(err, storageErr); err != nil {
+		return ref, err
+	}
+	if err = errors.Join(d.refuseGlobalSecrets(host.reachOf(m, config.Tunnel)), writeKit(dir.File("kit"), config)); err != nil {
 		return ref, err
 	}
 	args := []string{"create", "--name", name, "--no-progress", "--skills", "off", "--static-mcp", "none", "--pull", "missing"}
@@ -154,6 +158,13 @@ func (d *driver) boot(ctx context.Context, ref drivers.Ref, config drivers.Confi
 	if err = errors.Join(err, shares.CheckSources(folders), os.MkdirAll(string(dir), 0o700)); err != nil {
 		return ref, err
 	}
+	host, err := d.policy(ctx, false)
+	if err == nil {
+		err = d.refuseGlobalSecrets(host.reachOf(config.Machine, config.Tunnel))
+	}
+	if err != nil {
+		return ref, err
+	}
 	if err := errors.Join(shares.MakeMountPoints(shares.PrivateFolders(config)), d.replaceFolders(ctx, ref.Name, folders)); err != nil {
 		return ref, err
 	}
@@ -206,6 +217,14 @@ func (d *driver) Update(ctx context.Context, ref drivers.Ref, config drivers.Con
 	}
 	// While the relay answers, the name is this instance's.
 	if _, err := supervisor.Boot(saved.Dir); err != nil {
+		return err
+	}
+	// Only what it gains counts, so that it can always be narrowed.
+	host, err := d.policy(ctx, false)
+	if had := host.scoped[ref.Name].allow; err == nil && !slices.Contains(had, everything) {
+		err = d.refuseGlobalSecrets(without(host.rulesFor(config.Machine, config.Tunnel).allow, had))
+	}
+	if err != nil {
 		return err
 	}
 	if err := d.configure(ctx, saved.Ref(), config); err != nil {

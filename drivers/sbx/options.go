@@ -4,8 +4,13 @@
 // over one `sbx exec` that a supervisor holds for the whole boot. That also keeps sbx from stopping an idle sandbox.
 package sbx
 
+import "acq/drivers/kvm"
+
 // Name is the driver's name.
 const Name = "sbx"
+
+// Device is what sbx needs on Linux. Only a test with a stand-in changes it.
+var Device = kvm.Device
 
 // Options are what the driver needs to know of the user.
 type Options struct {

@@ -5,7 +5,9 @@ package sbx
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -93,45 +95,72 @@ func patterns(host string) []string {
 	return []string{host}
 }
 
-// notPublic is what the open tier leaves out. sbx gives the host's loopback these two names.
+// hostNames are what sbx calls the host's loopback.
+var hostNames = []string{"localhost", "host.docker.internal"}
+
+// notPublic is what the open tier leaves out, beside hostNames.
 var notPublic = []string{
-	"localhost", "host.docker.internal", "0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12",
+	"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12",
 	"192.168.0.0/16", "168.63.129.16/32", "::1/128", "fc00::/7", "fe80::/10",
 }
 
-// rulesFor gives a machine its network on top of the host-wide policy.
-func (p hostPolicy) rulesFor(m spec.Machine, tunnel bool) (wanted rules) {
-	var named []netrule.Rule
-	for _, allowed := range m.Network.Allow {
-		if policy.Check(m.Network, tunnel, strings.TrimPrefix(allowed.Rule.Target(), "*."), allowed.Rule.Port()).Allowed {
-			named = append(named, allowed.Rule)
+// namedRules lists the rules that acq's own gateway would honour, and apart from them the host's ports that it would refuse all the same.
+func (p hostPolicy) namedRules(n spec.Network, tunnel bool) (named []netrule.Rule, refused []string) {
+	var all []netrule.Rule
+	if len(p.preset) == 0 {
+		all = slices.Clone(n.Baseline)
+	}
+	for _, allowed := range n.Allow {
+		all = append(all, allowed.Rule)
+	}
+	for _, rule := range all {
+		honoured := policy.Check(n, tunnel, strings.TrimPrefix(rule.Target(), "*."), rule.Port()).Allowed
+		for _, name := range hostNames {
+			if rule.MatchesName(name) && !policy.CheckAnswer(n, tunnel, name, rule.Port(), netip.IPv6Loopback()).Allowed {
+				refused, honoured = append(refused, fmt.Sprint(name, ":", rule.Port())), honoured && rule.Target() != name
+			}
+		}
+		if honoured {
+			named = append(named, rule)
 		}
 	}
+	return named, refused
+}
+
+// rulesFor gives a machine its network on top of the host-wide policy.
+func (p hostPolicy) rulesFor(m spec.Machine, tunnel bool) rules {
+	named, deny := p.namedRules(m.Network, tunnel)
+	var allow, closed []string
 	if m.Network.Tier == spec.Open {
-		// A deny would outrank what the file names, too.
-		closed := slices.Clone(notPublic)
+		allow, closed = []string{everything}, slices.Concat(hostNames, notPublic)
+	} else {
+		for _, rule := range named {
+			allow = append(allow, patterns(string(rule))...)
+		}
+	}
+	// Where more is allowed than is named, a secret could go out as plain HTTP.
+	if m.Network.Tier == spec.Open || len(p.preset) > 0 {
 		for _, secret := range m.Secrets {
 			for _, host := range secret.Hosts {
 				closed = append(closed, string(host.OnPort(80)))
 			}
 		}
-		for _, text := range closed {
-			denied, _ := netrule.Parse(text) // These are well formed.
-			if !slices.ContainsFunc(named, func(r netrule.Rule) bool {
-				return denied.Covers(r) || denied.Port() != 80 && denied.OnPort(r.Port()).Covers(r)
-			}) {
-				wanted.deny = append(wanted.deny, patterns(text)...)
-			}
+	}
+	for _, text := range closed {
+		denied, _ := netrule.Parse(text) // These are well formed.
+		// A deny would outrank what the file names, too.
+		if !slices.ContainsFunc(named, func(r netrule.Rule) bool {
+			return denied.Covers(r) || denied.Port() != 80 && denied.OnPort(r.Port()).Covers(r)
+		}) {
+			deny = append(deny, patterns(text)...)
 		}
-		return rules{allow: []string{everything}, deny: sortedSet(wanted.deny)}
 	}
-	if len(p.preset) == 0 {
-		named = append(named, m.Network.Baseline...)
-	}
-	for _, rule := range named {
-		wanted.allow = append(wanted.allow, patterns(string(rule))...)
-	}
-	return rules{allow: sortedSet(wanted.allow)}
+	return rules{allow: without(allow, deny), deny: sortedSet(deny)}
+}
+
+// reachOf lists all that a machine is allowed, by its own rules or the host's.
+func (p hostPolicy) reachOf(m spec.Machine, tunnel bool) []string {
+	return slices.Concat(p.preset, p.added, p.rulesFor(m, tunnel).allow)
 }
 
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -103,6 +103,35 @@ func TestTheOpenTierDeniesWhatTheFileDoesNotName(t *testing.T) {
 	}
 }
 
+func TestOnlyAllowPrivateOpensTheHost(t *testing.T) {
+	machine := spec.Machine{Network: spec.Network{
+		Tier: spec.Balanced, Baseline: []netrule.Rule{"a.example:443", "10.0.0.1:22", "localhost:22"},
+		Allow: []spec.Allowed{{Rule: "localhost:5432", Private: true}, {Rule: "host.docker.internal:80"}},
+	}}
+	if got := (hostPolicy{}).rulesFor(machine, false).allow; !slices.Equal(got, []string{"a.example:443", "localhost:5432"}) {
+		t.Errorf("it allows %q", got)
+	}
+}
+
+func TestDockersListTakesNoSecretToPort80(t *testing.T) {
+	machine := spec.Machine{Network: spec.Network{Tier: spec.Balanced}, Secrets: []spec.Secret{{Hosts: []netrule.Rule{"a.example:443"}}}}
+	if got := (hostPolicy{preset: []string{"a.example"}}).rulesFor(machine, false).deny; !slices.Equal(got, []string{"a.example:80"}) {
+		t.Errorf("it denies %q", got)
+	}
+}
+
+func TestPatternsThatMayOverlap(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"a.example:443", "A.example"}: true, {"**", "10.0.0.1"}: true, {"**.example:443", "*.a.example"}: true, {"*.a.example:80", "b.a.example"}: true,
+		{"[2001:db8::1]:443", "2001:db8::1"}: true, {"10.0.0.0/8", "10.0.0.1"}: true,
+		{"**.a.example:443", "a.example"}: false, {"**.a.example", "*.ba.example"}: false, {"a.example", "b.example"}: false,
+	} {
+		if mayOverlap(pair[0], pair[1]) != want || mayOverlap(pair[1], pair[0]) != want {
+			t.Errorf("%q: want %t", pair, want)
+		}
+	}
+}
+
 func TestTheKitNamesThePinnedImageWithItsRegistry(t *testing.T) {
 	digest, dir := "sha256:"+strings.Repeat("a", 64), t.TempDir()
 	for image, want := range map[string]string{

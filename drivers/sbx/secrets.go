@@ -89,7 +89,13 @@ func (d *driver) removeSecret(ctx context.Context, name string, secret spec.Secr
 
 // A storedSecret is a row of `sbx secret ls`, without the part of the value that it shows.
 type storedSecret struct {
-	Env string `json:"env"`
+	// These are a custom secret's.
+	Env     string   `json:"env"`
+	Targets []string `json:"targets"`
+
+	Scope string `json:"scope"`
+	Type  string `json:"type"`
+	Name  string `json:"name"`
 }
 
 func (d *driver) holdsSecret(ctx context.Context, name string, secret spec.Secret) (bool, error) {

@@ -14,6 +14,7 @@ func TestMain(m *testing.M) {
 	Main()
 	local.Main()
 	standin.Main()
+	Device = os.DevNull
 	os.Exit(m.Run())
 }
 

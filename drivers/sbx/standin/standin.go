@@ -23,6 +23,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/mod/semver"
+
+	"acq/drivers/kvm"
 )
 
 // Main must be called first by a test that calls [Install]. It returns unless the process was started as the stand-in.
@@ -58,7 +60,16 @@ func Install(home string) (string, error) {
 	if err := errors.Join(os.MkdirAll(bin, 0o700), os.Symlink(program, filepath.Join(bin, "sbx"))); err != nil {
 		return "", err
 	}
-	return bin, os.WriteFile(filepath.Join(home, folder, stateFile), []byte(`{"Initialized":true}`), 0o600)
+	return bin, errors.Join(os.WriteFile(filepath.Join(home, folder, stateFile), []byte(`{"Initialized":true}`), 0o600),
+		os.WriteFile(filepath.Join(home, folder, "kvm"), nil, 0o600))
+}
+
+// Device returns the file that plays /dev/kvm where the stand-in is installed, and otherwise the real one.
+func Device() string {
+	if _, err := os.Stat(path()); err != nil {
+		return kvm.Device
+	}
+	return path("kvm")
 }
 
 const (
