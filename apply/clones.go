@@ -48,15 +48,16 @@ func clonedPaths(machine spec.Machine) (paths []string) {
 	return paths
 }
 
-// withClones names the folder of each clone in a machine.
-func (j *job) withClones(workspaces []spec.Workspace) []spec.Workspace {
-	clones := j.record.Clones
+// withStorage names the folder of each clone in a machine, and the place of its private folders.
+func (j *job) withStorage(workspaces []spec.Workspace) []spec.Workspace {
+	r := j.record
 	if j.input.From != nil {
-		clones = j.input.From.Clones
+		r = j.input.From.Record()
 	}
 	workspaces = slices.Clone(workspaces)
 	for i, workspace := range workspaces {
-		if entry, _ := cloneOf(clones, workspace.Path); workspace.Mode == spec.Cloned {
+		workspaces[i].Place = r.Places[workspace.Path]
+		if entry, _ := cloneOf(r.Clones, workspace.Path); workspace.Mode == spec.Cloned {
 			workspaces[i].Clone = filepath.Join(j.engine.clonesDir(j.owner().Storage), entry.Key)
 		}
 	}

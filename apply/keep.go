@@ -1,10 +1,13 @@
 package apply
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,12 +19,20 @@ import (
 )
 
 // saveKept ends all work in the instance, and copies its kept paths to the host.
-func (j *job) saveKept(ctx context.Context, step plan.Step) (err error) {
-	defer func() {
-		if err != nil && !errors.Is(err, syscall.ENOSPC) {
-			err = fmt.Errorf("%w\nIf the instance is beyond repair, --force goes on without its kept paths and agents' history", err)
-		}
-	}()
+func (j *job) saveKept(ctx context.Context, step plan.Step) error {
+	err := j.packKept(ctx, step)
+	switch {
+	case err == nil || errors.Is(err, syscall.ENOSPC):
+		return err
+	case !j.input.Force:
+		return fmt.Errorf("%w\nIf the instance is beyond repair, --force goes on without its kept paths and agents' history", err)
+	}
+	j.unsaved = true
+	j.say(Notice, "going on without its kept paths and agents' history: "+err.Error())
+	return nil
+}
+
+func (j *job) packKept(ctx context.Context, step plan.Step) error {
 	instance := j.record.Instance
 	// With no boot on record, commands wait for this job instead of writing behind the copy.
 	instance.Ref.Boot = ""
@@ -41,12 +52,44 @@ func (j *job) saveKept(ctx context.Context, step plan.Step) (err error) {
 	if err := j.asRoot(ctx, "ending its processes", drivers.Command{Argv: program.Quiesce()}); err != nil {
 		return err
 	}
+	moved, err := j.movedHistory(ctx)
+	if err != nil {
+		return err
+	}
+	paths, skip := step.Paths, slices.Clone(step.Skip)
+	for _, path := range moved {
+		if !slices.ContainsFunc(skip, func(mount string) bool { return kits.Within(path, mount) }) {
+			paths = union(paths, []string{path})
+		}
+	}
+	for _, dir := range slices.Concat(paths, plan.MountPaths(instance.Machine)) {
+		skip = append(skip, dir+"/"+program.Replaced)
+	}
 	size, err := j.engine.State.SaveKept(j.record, func(archive io.Writer) error {
-		return j.asRoot(ctx, "copying kept paths", drivers.Command{Argv: program.Pack(step.Paths, step.Skip), Stdout: archive})
+		return j.asRoot(ctx, "copying kept paths", drivers.Command{Argv: program.Pack(paths, skip), Stdout: archive})
 	})
 	// A restart that changes volumes hides the instance's own copy.
 	j.saved, j.record.Kept = err == nil && size > 0, err == nil && j.plan.Has(plan.StepStart)
 	return err
+}
+
+// movedHistory asks the guest where its image's own variables put agents' history.
+func (j *job) movedHistory(ctx context.Context) ([]string, error) {
+	script, env := `printf '%s\n'`, map[string]string{}
+	for _, agent := range spec.Agents() {
+		for _, place := range agent.History {
+			if place.Variable != "" {
+				script += fmt.Sprintf(` "%s=$%[1]s"`, place.Variable)
+			}
+		}
+	}
+	var answer tail
+	err := j.asRoot(ctx, "reading its variables", drivers.Command{Argv: []string{"/bin/sh", "-c", script}, Stdout: &answer})
+	for line := range strings.SplitSeq(string(answer.data), "\n") {
+		name, value, _ := strings.Cut(line, "=")
+		env[name] = value
+	}
+	return spec.MovedHistoryPaths(env), err
 }
 
 // bare leaves out all that could keep an instance from booting, and that reading its disk does not need.
@@ -67,12 +110,18 @@ func bare(m spec.Machine, capabilities drivers.Capabilities) spec.Machine {
 }
 
 func (j *job) restoreKept(ctx context.Context) error {
+	if j.unsaved {
+		return nil
+	}
 	archive, err := j.engine.State.OpenKept(j.record)
 	if err != nil {
 		return err
 	}
 	defer archive.Close()
 	info, err := archive.Stat()
+	if err == nil && info.Size() > 0 {
+		err = j.makeRoom(ctx, io.NewSectionReader(archive, 0, info.Size()))
+	}
 	if err == nil && info.Size() > 0 {
 		err = j.asRoot(ctx, "unpacking "+archive.Name(), drivers.Command{Argv: program.Unpack(), Stdin: archive})
 	}
@@ -81,6 +130,34 @@ func (j *job) restoreKept(ctx context.Context) error {
 		j.record.Kept = false
 	}
 	return err
+}
+
+// makeRoom puts aside what the guest has in the archive's folders, where that can be an older copy: on a used disk, or in a volume.
+func (j *job) makeRoom(ctx context.Context, archive io.Reader) error {
+	const most = 1000 // The names are the guest's.
+	machine := j.target().Machine
+	spare := plan.MountPaths(machine)
+	var dirs []string
+	entries, usedDisk := tar.NewReader(archive), j.plan.Has(plan.StepStart, plan.StepRebuild)
+	for entry, err := entries.Next(); err == nil && len(dirs) < most; entry, err = entries.Next() {
+		dir := path.Join("/", entry.Name)
+		outermost := !slices.ContainsFunc(dirs, func(outer string) bool { return kits.Within(dir, outer) })
+		if entry.Typeflag == tar.TypeDir && (outermost || slices.ContainsFunc(spare, func(inner string) bool { return kits.Within(inner, dir) })) {
+			dirs = append(dirs, dir)
+		}
+	}
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool {
+		stored := slices.ContainsFunc(machine.Volumes, func(v kits.Volume) bool { return kits.Within(dir, v.Path) })
+		shared := slices.ContainsFunc(machine.Workspaces, func(w spec.Workspace) bool { return kits.Within(dir, w.Path) })
+		// These hold the tools that are to fill them again, or mounts of the driver's own.
+		system := strings.Count(dir, "/") < 3 && slices.ContainsFunc([]string{"/etc", "/usr", "/var", "/lib", "/bin", "/sbin", "/run"},
+			func(top string) bool { return kits.Within(dir, top) })
+		return shared || !stored && (!usedDisk || system)
+	})
+	if len(dirs) == 0 {
+		return nil
+	}
+	return j.asRoot(ctx, "putting older copies aside", drivers.Command{Argv: program.MakeRoom(dirs, spare)})
 }
 
 func (j *job) asRoot(ctx context.Context, doing string, command drivers.Command) error {

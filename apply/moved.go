@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"acq/kits"
 	"acq/spec"
@@ -40,6 +39,31 @@ func isGone(dir string) bool {
 
 func movedError(former string) error {
 	return fmt.Errorf("this folder was %s, where it is still recorded. `acq import` reconnects it", former)
+}
+
+// noteFolders lets a later move be recognised for the sandboxes that an apply has no step for.
+func (p *Plan) noteFolders() (failures error) {
+	identity := folderid.Of(p.request.Project)
+	for _, j := range p.jobs {
+		if len(j.plan.Steps) == 0 && j.record != nil && j.record.Folder != identity {
+			noted := *j.record
+			noted.Folder = identity
+			failures = errors.Join(failures, p.engine.State.Write(&noted))
+		}
+	}
+	return failures
+}
+
+// presentFolder looks for a project whose path is gone: beside that path, and in the folders of others.
+func presentFolder(r *record.Sandbox, others []string) string {
+	siblings, _ := os.ReadDir(filepath.Dir(r.Project))
+	for _, sibling := range siblings {
+		others = append(slices.Clip(others), filepath.Join(filepath.Dir(r.Project), sibling.Name()))
+	}
+	if i := slices.IndexFunc(others, func(dir string) bool { return r.Folder != "" && folderid.Of(dir) == r.Folder }); i >= 0 {
+		return others[i]
+	}
+	return ""
 }
 
 // findMoved looks under the project's former path for the sandboxes that have no record here.
@@ -126,32 +150,46 @@ func (e *Engine) reconnect(ctx context.Context, project, former, name string) er
 		return err
 	}
 	if r.Project != project {
-		move.clones(r.Clones)
+		r.Places = move.storage(r)
 	}
 	r.Project, r.MovedFrom, r.Folder = project, former, folderid.Of(project)
 	return e.State.Relocate(r)
 }
 
-// A relocation rewrites the paths that lay in a folder which has moved.
+// A relocation rewrites the paths that have moved with a folder.
 type relocation struct{ from, to string }
 
+// path also follows one outside the folder that is gone, and is now found at the same place beside it.
 func (m relocation) path(path string) string {
-	if !kits.Within(filepath.ToSlash(path), filepath.ToSlash(m.from)) {
-		return path
+	place, err := filepath.Rel(m.from, path)
+	if moved := filepath.Join(m.to, place); err == nil && (filepath.IsLocal(place) || isGone(path) && !isGone(moved)) {
+		return moved
 	}
-	return m.to + strings.TrimPrefix(path, m.from)
+	return path
 }
 
-func (m relocation) clones(clones []record.Clone) {
-	for i := range clones {
-		clones[i].Workspace = m.path(clones[i].Workspace)
+// storage has a sandbox's clones follow the move, and returns its new [record.Sandbox.Places].
+func (m relocation) storage(r *record.Sandbox) map[string]string {
+	for i, clone := range r.Clones {
+		r.Clones[i].Workspace = m.path(clone.Workspace)
 	}
+	places := map[string]string{}
+	for _, instance := range r.Instances() {
+		for _, w := range instance.Machine.Workspaces {
+			if place, _ := filepath.Rel(m.from, w.Path); m.path(w.Path) == w.Path {
+				places[w.Path] = place
+			}
+		}
+	}
+	for path, place := range r.Places {
+		places[m.path(path)] = place
+	}
+	return places
 }
 
 // snapshot leaves install steps as they ran, so that they count as done. Its processes cannot follow the move.
 func (m relocation) snapshot(s *record.Snapshot) {
-	s.Project = m.to
-	m.clones(s.Clones)
+	s.Project, s.Places = m.to, m.storage(s.Record())
 	for i, w := range s.Instance.Machine.Workspaces {
 		s.Instance.Machine.Workspaces[i] = spec.Workspace{Path: m.path(w.Path), Mode: w.Mode, Private: w.Private, GitDir: m.path(w.GitDir)}
 	}

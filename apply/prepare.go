@@ -81,7 +81,7 @@ func (p *Plan) Close() {
 	}
 }
 
-// Plan observes and plans. It changes nothing, and fails if any sandbox cannot be planned.
+// Plan observes and plans. It changes no sandbox, and fails if any sandbox cannot be planned.
 func (e *Engine) Plan(ctx context.Context, request Request) (_ *Plan, err error) {
 	p := &Plan{engine: e, request: request, locks: map[string]func(){}}
 	defer func() {
@@ -103,7 +103,15 @@ func (e *Engine) Plan(ctx context.Context, request Request) (_ *Plan, err error)
 		}
 		p.locks[names[i]] = unlock
 	}
-	return p, p.build(ctx, names)
+	if err = p.build(ctx, names); err == nil && request.Lock && request.Goal == plan.Converge {
+		err = p.noteFolders()
+	}
+	if len(names) > 0 && len(p.jobs) == 0 && request.Goal == plan.Destroy {
+		if former, certain := e.FormerFolder(request.Project); certain {
+			err = movedError(former)
+		}
+	}
+	return p, err
 }
 
 // selectNames returns the sandboxes in play, sorted, which is the order in which every acq locks them.

@@ -31,6 +31,8 @@ type Prunable struct {
 type PruneOptions struct {
 	// Declares reports whether a project's file has a sandbox's block now, or may have.
 	Declares func(project, sandbox string) bool
+	// Folders are those of the known projects, one of which may be a moved one's.
+	Folders []string
 	// Images are those that projects' lockfiles pin.
 	Images []string
 	// Force gives up work that only a clone holds.
@@ -101,7 +103,9 @@ func (e *Engine) prunableSandbox(ctx context.Context, r *record.Sandbox, why str
 	for _, instance := range r.Instances() {
 		item.Size += e.measure(ctx, instance.Driver, drivers.Holdings{Instance: instance.Ref.Name})
 	}
-	if p, err := e.Plan(ctx, request); err == nil {
+	if dir := presentFolder(r, options.Folders); dir != "" && dir != r.Project {
+		item.Spared = "its project is now " + dir + "; run `acq import` there"
+	} else if p, err := e.Plan(ctx, request); err == nil {
 		p.Close()
 	} else {
 		item.Spared = strings.TrimPrefix(Explain(err), "sandbox."+r.Name+": ")

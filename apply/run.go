@@ -42,6 +42,8 @@ type job struct {
 	live drivers.Ref
 	// restored names the storage of the instance that a restore is making.
 	restored string
+	// unsaved says that StepSave has failed, and was forced.
+	unsaved bool
 	// saved says that StepSave found something, and deleted that the record is gone.
 	saved, deleted bool
 	git            func() (program.Git, error)

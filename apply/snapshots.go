@@ -89,7 +89,7 @@ func (j *job) takeSnapshot(ctx context.Context, step plan.Step) error {
 	snapshot := &record.Snapshot{
 		Snapshot: drivers.Snapshot{ID: id, Full: step.WhyNotFull == ""}, WhyNotFull: step.WhyNotFull, Automatic: j.input.Goal == plan.Restore,
 		Project: r.Project, Sandbox: r.Name, Name: j.input.Snapshot, Time: time.Now().UTC(),
-		Origin: r.Origin, Flags: r.Flags, Instance: *r.Instance, Lifecycle: r.Lifecycle, Ports: r.Ports, Stores: r.Stores, Clones: r.Clones,
+		Origin: r.Origin, Flags: r.Flags, Instance: *r.Instance, Lifecycle: r.Lifecycle, Ports: r.Ports, Stores: r.Stores, Clones: r.Clones, Places: r.Places,
 	}
 	take := func() error {
 		if err := snapshotter.Snapshot(ctx, r.Instance.Ref, snapshot.Snapshot); err != nil {
@@ -113,6 +113,13 @@ func (j *job) takeSnapshot(ctx context.Context, step plan.Step) error {
 
 // whilePaused holds the guest's processes still, so that its files are copied as a power cut would have left them.
 func (j *job) whilePaused(ctx context.Context, work func() error) error {
+	// With no boot on record, new commands wait for this job.
+	ref := &j.record.Instance.Ref
+	defer func(boot string) { ref.Boot = boot }(ref.Boot)
+	ref.Boot = ""
+	if err := j.save(); err != nil {
+		return err
+	}
 	hold, release := io.Pipe()
 	answer, answering := io.Pipe()
 	ended := make(chan error, 1)
@@ -149,7 +156,7 @@ func (j *job) createFromSnapshot(ctx context.Context) (err error) {
 func (j *job) switchStorage() {
 	r, from := j.record, j.input.From
 	r.Leftovers[slices.Index(r.Leftovers, j.restored)] = r.Volumes()
-	r.Restored, r.Stores, r.Stopped, r.Lifecycle = j.restored, from.Stores, false, j.input.Wanted.Lifecycle
+	r.Restored, r.Stores, r.Places, r.Stopped, r.Lifecycle = j.restored, from.Stores, from.Places, false, j.input.Wanted.Lifecycle
 	if r.Origin == record.FromFlags && from.Flags != nil {
 		r.Flags = from.Flags
 	}

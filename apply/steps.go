@@ -107,7 +107,7 @@ func (j *job) owner() drivers.Owner {
 // machineOf is the wanted machine, with the image that an instance was made from, if it has been made.
 func (j *job) machineOf(instance *record.Instance) spec.Machine {
 	machine := j.input.Wanted.Machine
-	machine.Ports, machine.Workspaces = j.ports, j.withClones(machine.Workspaces)
+	machine.Ports, machine.Workspaces = j.ports, j.withStorage(machine.Workspaces)
 	if instance.Machine.Image != "" {
 		machine.ImageDigest = instance.Machine.ImageDigest
 	}
@@ -173,16 +173,26 @@ func (j *job) start(ctx context.Context) error {
 
 // protect records, before any step, all that the file newly asks to keep. It holds even if the apply fails.
 func (j *job) protect() error {
-	if j.input.Goal != plan.Converge || j.input.Wanted == nil || j.record.Instance == nil {
+	if j.input.Goal != plan.Converge || j.input.Wanted == nil {
 		return nil
 	}
-	recorded, wanted := &j.record.Lifecycle, j.input.Wanted.Lifecycle
-	keep := slices.Compact(slices.Sorted(slices.Values(slices.Concat(recorded.Keep, wanted.Keep))))
-	if len(keep) == len(recorded.Keep) && (recorded.PreventDestroy || !wanted.PreventDestroy) {
+	r, wanted := j.record, j.input.Wanted.Lifecycle
+	envs := []map[string]string{j.input.Wanted.Setup.Env}
+	if r.Instance != nil {
+		envs = append(envs, r.Instance.Setup.Env)
+	}
+	known := len(r.History) + len(r.Lifecycle.Keep)
+	r.History = union(r.History, spec.MovedHistoryPaths(envs...))
+	r.Lifecycle.Keep = union(r.Lifecycle.Keep, wanted.Keep)
+	if r.Instance == nil || known == len(r.History)+len(r.Lifecycle.Keep) && (r.Lifecycle.PreventDestroy || !wanted.PreventDestroy) {
 		return nil
 	}
-	recorded.Keep, recorded.PreventDestroy = keep, recorded.PreventDestroy || wanted.PreventDestroy
+	r.Lifecycle.PreventDestroy = r.Lifecycle.PreventDestroy || wanted.PreventDestroy
 	return j.save()
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func (j *job) update(ctx context.Context) error {

@@ -44,7 +44,8 @@ func (p *planner) prepareClones() {
 		return
 	}
 	for _, old := range p.instance.Machine.Workspaces {
-		if old.Mode == spec.Cloned && p.Record.MovedFrom == "" && !slices.ContainsFunc(p.Clones, func(c CloneState) bool { return c.Workspace == old.Path }) {
+		if old.Mode == spec.Cloned && !slices.ContainsFunc(p.Clones, func(c CloneState) bool { return c.Workspace == old.Path }) &&
+			slices.ContainsFunc(p.Record.Clones, func(c record.Clone) bool { return c.Workspace == old.Path }) {
 			p.note("the clone of %s and its remote stay until the sandbox is destroyed", old.Path)
 		}
 	}

@@ -48,9 +48,9 @@ func (p *planner) setAside() {
 		return
 	}
 	machine, paths := p.instance.Machine, p.keptPaths()
-	// The block may return without the volume in which a kept path now lies.
+	// The block may return without the volume in which a kept path, or a part of one, now lies.
 	p.save(paths, spec.Machine{Volumes: slices.DeleteFunc(slices.Clone(machine.Volumes), func(volume kits.Volume) bool {
-		return slices.ContainsFunc(paths, func(kept string) bool { return kits.Within(kept, volume.Path) })
+		return slices.ContainsFunc(paths, func(kept string) bool { return overlap(kept, volume.Path) })
 	})})
 	p.describeLosses(machine)
 	p.note("what is kept returns if the block does; `acq prune` or `acq destroy --target %s` deletes it", p.Name)

@@ -25,7 +25,7 @@ func (p *planner) checkFeatures() {
 			refuse(string(feature), reason, func(c drivers.Capabilities) bool { return c.Refuses[feature] == "" })
 		}
 	}
-	for _, path := range mountPaths(p.Wanted.Machine) {
+	for _, path := range MountPaths(p.Wanted.Machine) {
 		if bad := p.Capabilities.UnmountableCharacters; strings.ContainsAny(path, bad) {
 			refuse("the mount "+path, "it cannot mount a path with any of "+bad,
 				func(c drivers.Capabilities) bool { return !strings.ContainsAny(path, c.UnmountableCharacters) })

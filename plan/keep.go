@@ -23,7 +23,7 @@ func (p *planner) keptPaths() []string {
 	if p.Wanted != nil {
 		envs = append(envs, p.Wanted.Setup.Env)
 	}
-	history := slices.DeleteFunc(spec.HistoryPaths(envs...), func(path string) bool { return p.unkeepable(path, p.instance.Machine) != "" })
+	history := slices.DeleteFunc(append(spec.HistoryPaths(envs...), p.Record.History...), func(path string) bool { return p.unkeepable(path, p.instance.Machine) != "" })
 	return sortedSet(append(history, p.keepPaths()...))
 }
 
@@ -38,7 +38,7 @@ func (p *planner) unkeepable(path string, machine spec.Machine) string {
 
 // readable reports whether the instance may hold something to keep, and is to be read for it.
 func (p *planner) readable() bool {
-	return p.Seen.Status.Present() && !p.Force && (!p.instance.Unbooted || p.Seen.Status == drivers.Running)
+	return p.Seen.Status.Present() && (!p.instance.Unbooted || p.Seen.Status == drivers.Running)
 }
 
 // copyOf returns the step that copies what of paths would not be there after a change to the machine next.
@@ -87,6 +87,16 @@ func (p *planner) copiesDirectly(paths []string) bool {
 		})
 }
 
+// inMemory lists the machine's tmpfs volumes that overlap a kept path.
+func (p *planner) inMemory(machine spec.Machine) (paths []string) {
+	for _, volume := range machine.Volumes {
+		if volume.Tmpfs && slices.ContainsFunc(p.keptPaths(), func(kept string) bool { return overlap(kept, volume.Path) }) {
+			paths = append(paths, volume.Path)
+		}
+	}
+	return paths
+}
+
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
 // stored lists what a sandbox keeps apart from its instance's own disk.
@@ -115,6 +125,9 @@ func (p *planner) describeLosses(next spec.Machine) {
 	}
 	if onDisk := append(slices.Clone(p.keepPaths()), history); p.readable() || p.Record.Kept {
 		kept = append(kept, onDisk...)
+		for _, path := range p.inMemory(p.instance.Machine) {
+			lost = "what " + path + " held before it was a tmpfs, and " + lost
+		}
 	} else if !p.instance.Unbooted {
 		lost = strings.Join(onDisk, ", ") + ", and " + lost
 	}
@@ -122,4 +135,7 @@ func (p *planner) describeLosses(next spec.Machine) {
 		p.note("kept: %s", strings.Join(kept, ", "))
 	}
 	p.note("lost: %s", lost)
+	if p.Force && p.readable() {
+		p.note("with --force, kept paths and history are lost too if the instance cannot be read")
+	}
 }

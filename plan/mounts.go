@@ -28,7 +28,8 @@ func privatePaths(machine spec.Machine) (paths []string) {
 	return paths
 }
 
-func mountPaths(machine spec.Machine) []string {
+// MountPaths lists every guest path at which a machine has a mount.
+func MountPaths(machine spec.Machine) []string {
 	paths := privatePaths(machine)
 	for _, workspace := range machine.Workspaces {
 		paths = append(paths, workspace.Path, workspace.GitDir)
@@ -56,6 +57,9 @@ func (p *planner) compareMounts() (moving []string, displaced bool) {
 	old, wanted := volumePaths(p.instance.Machine), volumePaths(p.Wanted.Machine)
 	for _, volume := range without(wanted, old) {
 		p.note("the volume %s hides what the sandbox has there now, other than `keep` paths and agents' history", volume)
+	}
+	for _, path := range without(p.inMemory(p.Wanted.Machine), p.inMemory(p.instance.Machine)) {
+		p.note("the tmpfs %s hides the kept files or agents' history that are there now, and a recreate would lose them", path)
 	}
 	if changed := append(without(wanted, old), without(old, wanted)...); len(changed) > 0 {
 		moving = slices.DeleteFunc(p.keptPaths(), func(kept string) bool {

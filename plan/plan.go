@@ -36,7 +36,7 @@ type Input struct {
 	Goal Goal
 	// Replace asks for a recreate.
 	Replace bool
-	// Force gives up what cannot be kept: work in a clone that is deleted, and the kept paths of an instance that is replaced.
+	// Force gives up what cannot be kept: work in a clone that is deleted, and the kept paths of an instance that cannot be read.
 	Force bool
 	// Snapshot names the one to take, if any. Full refuses a disk one.
 	Snapshot string

@@ -14,6 +14,8 @@ func (p *planner) canSnapshot() bool {
 		p.problem("snapshots are unsupported on this backend, %s: %s", p.Capabilities.Name, p.Capabilities.Snapshots.Refused)
 	case p.instance == nil || p.instance.Unbooted || !p.Seen.Status.Present():
 		p.problem("it has no instance to take a snapshot of; `acq apply` creates one")
+	case p.Record.MovedFrom != "":
+		p.problem("its project has moved, and it has yet to follow; run `acq apply` first")
 	case p.Record.Kept:
 		p.problem("its last apply did not finish, so its kept paths are not in it; run `acq apply` first")
 	}
@@ -74,7 +76,7 @@ func (p *planner) restore() {
 	p.change(Change{Path: "instance", Cause: Config, Detail: "is restored from the " + from.Kind() + " snapshot " + from.Name + ", of " + from.Time.UTC().Format(time.DateTime) + " UTC"})
 	switch {
 	case p.instance == nil && p.Record.HasData():
-		p.problem("it has data and no instance, so that data could not be saved first; run `acq apply`, or delete it with `acq destroy --target %s`", p.Name)
+		p.problem("it has data and no instance, so that data could not be saved first; bring its block back and apply, or delete it with `acq destroy --target %s`", p.Name)
 	case p.instance == nil:
 		p.plan.Action, p.instance = Create, &record.Instance{}
 	case p.instance.Driver != from.Instance.Driver:

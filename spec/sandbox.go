@@ -83,6 +83,8 @@ type Workspace struct {
 	// GitDir is the repository's common git folder, when Path is a worktree or submodule
 	// whose git folder lies outside it and points back at it. It is shared in the same mode.
 	GitDir string `json:"git_dir,omitempty"`
+	// Place, if set, stands for Path's place in the project in naming the storage of Private.
+	Place string `json:"place,omitempty"`
 	// Clone is, in that mode, the host folder of the sandbox's own clone. It is set once the sandbox has a record.
 	Clone string `json:"clone,omitempty"`
 }

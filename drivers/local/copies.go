@@ -7,16 +7,18 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"acq/drivers"
 	"acq/drivers/supervisor"
 	"acq/kits"
 	"acq/kits/tree"
+	"acq/spec"
 )
 
-// diskParts are the folders of a disk that hold a guest's writes. The rest is an overlay's scratch space.
-var diskParts = []string{"root", "upper"}
+// diskParts hold a guest's writes, and name the image below them. The rest of a disk is an overlay's scratch space.
+var diskParts = []string{"root", "upper", "image"}
 
 func (d *driver) Snapshot(_ context.Context, ref drivers.Ref, snapshot drivers.Snapshot) error {
 	found, err := d.store.Read(ref)
@@ -57,13 +59,28 @@ func (d *driver) fillDisk(dir supervisor.Dir, config drivers.Config) error {
 	if err != nil {
 		return err
 	}
-	var names []string
-	for _, path := range config.Keep {
-		for _, reached := range withLinks(path, []string{old.Dir.File("disk/root")}) {
-			names = append(names, "root"+reached)
+	image, err := d.imageOf(context.Background(), old.Dir, drivers.Config{Machine: old.Machine})
+	if err != nil {
+		return err
+	}
+	layers := []string{old.Dir.File("disk/root"), old.Dir.File("disk/upper")}
+	if image.Root != "" {
+		layers[1] = image.Root
+	}
+	var names, imageLinks []string
+	for _, path := range slices.Concat(config.Keep, spec.MovedHistoryPaths(image.Env)) {
+		for _, reached := range withLinks(path, layers) {
+			names = append(names, "root"+reached, "upper"+reached)
+			if _, err := os.Readlink(image.Root + reached); image.Root != "" && err == nil {
+				imageLinks = append(imageLinks, reached[1:])
+			}
 		}
 	}
-	return copyDisk(old.Dir.File("disk"), dir.File("disk"), names)
+	if err := copyDisk(old.Dir.File("disk"), dir.File("disk"), names); err != nil || len(imageLinks) == 0 {
+		return err
+	}
+	// The new image may lack these.
+	return copyDisk(image.Root, dir.File("disk/root"), imageLinks)
 }
 
 // withLinks returns each link on the way to a guest's path, and then what the path leads to.

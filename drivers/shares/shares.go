@@ -69,6 +69,9 @@ func PrivateFolders(config drivers.Config) (folders []Private) {
 	for _, workspace := range config.Machine.Workspaces {
 		for _, relative := range workspace.Private {
 			place, _ := filepath.Rel(config.Owner.Project, path.Join(workspace.Path, relative)) // Both are absolute.
+			if workspace.Place != "" {
+				place = path.Join(workspace.Place, relative)
+			}
 			folders = append(folders, Private{workspace.Path, relative, StorageKey(place)})
 		}
 	}

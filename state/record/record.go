@@ -43,6 +43,10 @@ type Sandbox struct {
 	Restored string `json:"restored,omitempty"`
 	// Leftovers name storage and snapshots that are to be removed, unless they have become the sandbox's or a finished snapshot.
 	Leftovers []string `json:"leftovers,omitempty"`
+	// History lists where variables have ever put agents' history, beside its usual places.
+	History []string `json:"history,omitempty"`
+	// Places has the [spec.Workspace.Place] of each workspace that stayed where it was when the project moved.
+	Places map[string]string `json:"places,omitempty"`
 	// Clones lists each that it has had.
 	Clones []Clone `json:"clones,omitempty"`
 

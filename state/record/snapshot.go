@@ -32,6 +32,7 @@ type Snapshot struct {
 	Lifecycle spec.Lifecycle    `json:"lifecycle,omitzero"`
 	Ports     map[string]uint16 `json:"ports,omitempty"`
 	Stores    bool              `json:"stores,omitempty"`
+	Places    map[string]string `json:"places,omitempty"`
 	Clones    []Clone           `json:"clones,omitempty"`
 }
 
@@ -47,6 +48,6 @@ func (s *Snapshot) Kind() string {
 func (s *Snapshot) Record() *Sandbox {
 	return &Sandbox{
 		Project: s.Project, Name: s.Sandbox, Origin: s.Origin, Flags: s.Flags, Storage: s.ID, Drivers: []string{s.Instance.Driver},
-		Instance: &s.Instance, Lifecycle: s.Lifecycle, Ports: s.Ports, Stores: s.Stores, Clones: s.Clones,
+		Instance: &s.Instance, Lifecycle: s.Lifecycle, Ports: s.Ports, Stores: s.Stores, Clones: s.Clones, Places: s.Places,
 	}
 }
