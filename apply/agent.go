@@ -30,7 +30,7 @@ func (j *job) addPackage(ctx context.Context, request *program.Request, interrup
 	if err != nil {
 		return nil, err
 	} else if has {
-		j.say(Notice, fmt.Sprintf("the image has its own %s, so the locked %s is not installed", wanted.Agent, wanted.Version))
+		j.say(Notice, fmt.Sprintf("the image or a kit has given it %s, so the locked %s is not installed", wanted.Agent, wanted.Version))
 		return nothing, nil
 	}
 
@@ -50,4 +50,18 @@ func (j *job) addPackage(ctx context.Context, request *program.Request, interrup
 	j.say(Working, "copy "+wanted.Agent+" in")
 	request.Package = archive.Repack
 	return archive.Close, nil
+}
+
+// doubtInstalls has the agent's installer run again, if the step that failed found no agent.
+func (r *kitRun) doubtInstalls(failed program.Step) {
+	setup := r.input.Wanted.Setup
+	kit, _ := setup.Kit(failed.Kit)
+	if failed.Command < 0 || !program.ChecksEntrypoint(kit.Commands[failed.Command]) {
+		return
+	}
+	installer := kit.Name
+	if wanted := setup.Package(); wanted != nil {
+		installer = kits.Installer(wanted.Agent)
+	}
+	clear(r.instance.Kits[installer].Installs)
 }

@@ -67,7 +67,11 @@ func (j *job) provision(ctx context.Context, work []kits.Work, interrupted <-cha
 		}
 	}
 	err = run.execute(ctx, interrupted)
-	if err = errors.Join(err, run.end(ctx, err == nil)); err != nil || j.input.Goal != plan.Converge {
+	err = errors.Join(err, run.end(ctx, err == nil))
+	if run.failed {
+		run.doubtInstalls(run.program.Steps[run.succeeded])
+	}
+	if err != nil || j.input.Goal != plan.Converge {
 		return err
 	}
 	return j.recordSetup(instance)
@@ -129,8 +133,9 @@ type kitRun struct {
 	instance *record.Instance
 	work     []kits.Work
 	program  *program.Program
-	// succeeded counts the program's steps that have.
+	// succeeded counts the program's steps that have, and failed says that the next one ran and did not.
 	succeeded int
+	failed    bool
 }
 
 // begin marks as not done all that the program is about to touch.
@@ -201,6 +206,7 @@ func (r *kitRun) execute(ctx context.Context, interrupted <-chan struct{}) error
 	case err != nil:
 		return fmt.Errorf("%s: %w", doing, err)
 	case reports.Status != 0:
+		r.failed = true
 		return fmt.Errorf("%s failed with exit status %d%s", doing, reports.Status, output.quoted())
 	case status == program.InterruptedStatus:
 		return ErrInterrupted

@@ -43,6 +43,8 @@ type NPM struct {
 	Program string
 	// Node is the least major version of Node that it needs, if it needs any.
 	Node int
+	// Launcher is for an agent that cannot be started directly: scripts by name, of which "start" does.
+	Launcher map[string]string
 }
 
 // Tarball names a build of one version.
@@ -54,13 +56,24 @@ func (n *NPM) Tarball(platform kits.Platform, version string) kits.Tarball {
 
 // An AgentFile gives an agent settings, or the kits' context. One that would be empty is not written.
 type AgentFile struct {
-	Path string
-	// Shared says that the path is not acq's alone, and that a file which is there stays.
-	Shared bool
-	Text   string
+	Path  string
+	Claim Claim
+	Text  string
 	// Context follows Text if there is any context, which replaces [Context] or [QuotedContext] in it.
 	Context string
 }
+
+// A Claim says how far a path is acq's.
+type Claim int
+
+// The claims. Only the first replaces a file that is there.
+const (
+	Owned Claim = iota
+	// Linked makes the path a link to acq's file, so that no copy of it is carried along with an agent's history.
+	Linked
+	// Seeded makes it a copy, which the agent then edits.
+	Seeded
+)
 
 // The marks in [AgentFile.Context]. The second becomes a string of JSON and TOML.
 const (
@@ -115,15 +128,18 @@ var agents = sync.OnceValue(func() []Agent {
 		},
 		Hosts: hosts("api.openai.com auth.openai.com chatgpt.com"),
 		Files: []AgentFile{{
-			Path: "/etc/codex/config.toml", Shared: true,
-			Text: "check_for_update_on_startup = false\n", Context: "developer_instructions = " + QuotedContext + "\n",
+			Path: "/etc/codex/config.toml", Claim: Linked,
+			// Its own sandbox needs namespaces, which a guest may not be able to make.
+			Text:    "check_for_update_on_startup = false\nsandbox_mode = \"danger-full-access\"\n",
+			Context: "developer_instructions = " + QuotedContext + "\n",
 		}},
 		History: []Place{{"CODEX_HOME", ".codex", ""}},
 	}, {
 		Name: "copilot", Command: "copilot", Secret: "copilot",
 		NPM: &NPM{
 			Name: "@github/copilot", Program: "copilot",
-			Builds: builds("@github/copilot-", "linux-x64", "linux-arm64", "linuxmusl-x64", "linuxmusl-arm64"),
+			Builds:   builds("@github/copilot-", "linux-x64", "linux-arm64", "linuxmusl-x64", "linuxmusl-arm64"),
+			Launcher: map[string]string{"start": copilotLauncher, "gh": copilotGH},
 		},
 		Hosts:   hosts("*.githubcopilot.com api.github.com github.com"),
 		Env:     env{"COPILOT_AUTO_UPDATE": "false", "COPILOT_CUSTOM_INSTRUCTIONS_DIRS": own},
@@ -136,26 +152,27 @@ var agents = sync.OnceValue(func() []Agent {
 	}, {
 		Name: "docker-agent", Command: "docker-agent", Image: templates + "docker-agent-docker",
 		Hosts:   hosts("models.dev"),
-		History: []Place{home(".cagent"), config("cagent")},
+		History: []Place{home(".cagent"), home(".config/cagent")},
 	}, {
 		Name: "droid", Command: "droid", Image: templates + "droid-docker",
 		Hosts:   hosts("*.factory.ai api.workos.com"),
-		Files:   []AgentFile{{Path: kits.AgentHome + "/.factory/AGENTS.md", Shared: true, Context: Context}},
+		Files:   []AgentFile{{Path: kits.AgentHome + "/.factory/AGENTS.md", Claim: Linked, Context: Context}},
 		History: []Place{home(".factory")},
 	}, {
 		Name: "gemini", Command: "gemini", Secret: "gemini",
 		NPM:   &NPM{Name: "@google/gemini-cli", Program: "gemini.js", Node: 20, Builds: map[kits.Platform]string{kits.AnyPlatform: "@google/gemini-cli@*"}},
 		Hosts: hosts("cloudcode-pa.googleapis.com generativelanguage.googleapis.com oauth2.googleapis.com"),
 		Files: []AgentFile{
-			{Path: "/etc/gemini-cli/system-defaults.json", Shared: true, Text: `{"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`},
+			// It refuses system settings that the agent's account owns, as all are where root is the same account.
+			{Path: kits.AgentHome + "/.gemini/settings.json", Claim: Seeded, Text: `{"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}`},
 			{Path: kits.AgentHome + "/.gemini/extensions/acq/gemini-extension.json", Context: `{"name": "acq", "version": "1.0.0"}`},
-			{Path: kits.AgentHome + "/.gemini/extensions/acq/GEMINI.md", Context: Context},
+			{Path: kits.AgentHome + "/.gemini/extensions/acq/GEMINI.md", Claim: Linked, Context: Context},
 		},
 		History: []Place{{"GEMINI_CLI_HOME", "", ".gemini"}},
 	}, {
 		Name: "kiro", Command: "kiro-cli", Image: templates + "kiro-docker",
 		Hosts:   hosts("*.kiro.dev oidc.us-east-1.amazonaws.com q.us-east-1.amazonaws.com"),
-		Files:   []AgentFile{{Path: kits.AgentHome + "/.kiro/steering/acq.md", Context: Context}},
+		Files:   []AgentFile{{Path: kits.AgentHome + "/.kiro/steering/acq.md", Claim: Linked, Context: Context}},
 		History: []Place{{"KIRO_HOME", ".kiro", ""}, data("kiro-cli")},
 	}, {
 		Name: "opencode", Command: "opencode", Secret: "opencode",
@@ -167,12 +184,27 @@ var agents = sync.OnceValue(func() []Agent {
 		Hosts: hosts("*.opencode.ai models.dev"),
 		Env:   env{"OPENCODE_DISABLE_AUTOUPDATE": "1"},
 		Files: []AgentFile{
-			{Path: "/etc/opencode/opencode.json", Shared: true, Context: `{"$schema": "https://opencode.ai/config.json", "instructions": ["` + own + `/context.md"]}`},
+			{Path: "/etc/opencode/opencode.json", Claim: Linked, Context: `{"$schema": "https://opencode.ai/config.json", "instructions": ["` + own + `/context.md"]}`},
 			{Path: own + "/context.md", Context: Context},
 		},
 		History: []Place{data("opencode"), config("opencode"), {"XDG_STATE_HOME", ".local/state", "opencode"}},
 	}}
 })
+
+// Copilot ignores a variable's token unless it is shaped like GitHub's, which no placeholder is. It takes any from `gh auth token`.
+const (
+	copilotLauncher = `#!/bin/sh
+program=/var/lib/acq/agents/copilot/.program
+[ -x $program ] || program=$(command -v copilot)
+[ -z "$COPILOT_GITHUB_TOKEN" ] || PATH=/var/lib/acq/launcher:$PATH
+exec "$program" "$@"
+`
+	copilotGH = `#!/bin/sh
+[ "$1 $2" != 'auth token' ] || exec printf '%s\n' "$COPILOT_GITHUB_TOKEN"
+PATH=$(printf %s "$PATH" | sed 's|/var/lib/acq/launcher:||g')
+exec gh "$@"
+`
+)
 
 // AgentNamed returns the agent with that name.
 func AgentNamed(name string) (Agent, bool) {

@@ -2,6 +2,7 @@ package program
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"acq/kits"
@@ -13,16 +14,19 @@ const (
 	agentsDir  = configDir + "/agents"
 	// ProgramLink is the link, at the top of an unpacked package, to the file that starts it.
 	ProgramLink = ".program"
-	// SharedDir holds the files that [LinkShared] offers, each below it at its own path.
-	SharedDir = configDir + "/shared"
+	// LauncherDir holds the scripts of an agent that cannot be started directly, and Launcher is the one that starts it.
+	LauncherDir = configDir + "/launcher"
+	Launcher    = LauncherDir + "/start"
+	// OfferDir holds the files of [Link] and [Seed], each below it at its own path.
+	OfferDir = configDir + "/offered"
 )
 
 // agentScript is a command in which $name is the agent, $dir its package and $links the places of its command.
 // The second place is for a guest that cannot replace a host's file in the first.
 func agentScript(script, agent string, args ...string) []string {
 	preamble := fmt.Sprintf(`name=$0 dir=%s/$0 links="/usr/local/bin/$0 %s/.local/bin/$0" given=$PATH PATH=%s
-ours() { [ "$(readlink "$1")" = "$dir/%s" ]; }
-`, agentsDir, kits.AgentHome, SystemPath, ProgramLink)
+ours() { case $(readlink "$1") in "$dir"/* | %s) ;; *) false ;; esac; }
+`, agentsDir, kits.AgentHome, SystemPath, Launcher)
 	return append([]string{"/bin/sh", "-c", preamble + script, agent}, args...)
 }
 
@@ -53,7 +57,9 @@ func InstallAgent(p *kits.Package) kits.Command {
 	script := removeAgent + `
 [ -d ` + stageDir + "/" + packageDir + ` ] || exit 0
 mkdir -p "${dir%/*}" && mv ` + stageDir + "/" + packageDir + ` "$dir" || exit
-for link in $links; do mkdir -p "${link%/*}" && ln -sfn "$dir/` + ProgramLink + `" "$link" && exit; done`
+target=` + Launcher + `
+[ -e $target ] || target=$dir/` + ProgramLink + `
+for link in $links; do mkdir -p "${link%/*}" && ln -sfn "$target" "$link" && exit; done`
 	// The last argument makes the step run again for other content.
 	content := kits.DigestOf(fmt.Append(nil, p.Builds))
 	return kits.Command{Phase: kits.Install, User: kits.Root, Workdir: "/", Title: "install " + p.Agent + " " + p.Version, Argv: agentScript(script, p.Agent, string(content))}
@@ -76,21 +82,53 @@ fi
 	return kits.Command{Phase: kits.Install, User: kits.Agent, Title: "try " + p.Agent, Argv: agentScript(script, p.Agent, p.Version, fmt.Sprint(node))}
 }
 
+const entrypointCheck = `[ -x "$(command -v "$0")" ] || { printf '%s\n' "The sandbox has no $0 on its PATH. $1"; exit 127; }`
+
 // CheckEntrypoint fails, with advice, unless the agent's command can be run.
-func CheckEntrypoint(launch *kits.Launch, advice string) kits.Command {
-	script := `[ -x "$(command -v "$0")" ] || { printf '%s\n' "The sandbox has no $0 on its PATH. $1"; exit 127; }`
-	return kits.Command{Phase: kits.Startup, User: kits.Agent, Title: "look for " + launch.Argv[0], Argv: []string{"/bin/sh", "-c", script, launch.Argv[0], advice}}
+func CheckEntrypoint(command, advice string) kits.Command {
+	return kits.Command{Phase: kits.Startup, User: kits.Agent, Title: "look for " + command, Argv: []string{"/bin/sh", "-c", entrypointCheck, command, advice}}
 }
 
-// LinkShared makes each path a link to its file in [SharedDir], unless something else is there.
-func LinkShared(user kits.User, paths ...string) kits.Command {
-	script := `PATH=` + SystemPath + `
-for path; do
-	if [ -e "$path" ] || [ -L "$path" ]; then
-		[ "$(readlink "$path")" = "$0$path" ] || echo "$path stays as it is; acq's version is $0$path"
-	else
-		mkdir -p "${path%/*}" && ln -s "$0$path" "$path" || exit
-	fi
-done`
-	return kits.Command{Phase: kits.InitFiles, User: user, Title: "link its settings", Argv: append([]string{"/bin/sh", "-c", script, SharedDir}, paths...)}
+// ChecksEntrypoint reports whether a command is from [CheckEntrypoint].
+func ChecksEntrypoint(command kits.Command) bool {
+	return slices.Contains(command.Argv, entrypointCheck)
+}
+
+// Link makes path a link to its file in [OfferDir], unless something else is there. Without that file, it removes the link.
+func Link(path string) kits.Command {
+	return offer(path, `if [ "$(readlink "$1")" = "$0$1" ]; then
+	[ -e "$1" ] || rm -f "$1"
+elif [ ! -e "$0$1" ]; then :
+elif [ -e "$1" ] || [ -L "$1" ]; then
+	echo "$1 stays as it is; acq's version is $0$1"
+else
+	mkdir -p "${1%/*}" && ln -s "$0$1" "$1"
+fi`)
+}
+
+// Seed makes path a copy of its file in [OfferDir], unless something is there.
+func Seed(path string) kits.Command {
+	return offer(path, `[ -e "$1" ] || [ -L "$1" ] || { mkdir -p "${1%/*}" && cat "$0$1" >"$1"; }`)
+}
+
+func offer(path, script string) kits.Command {
+	user := kits.Root
+	if kits.Within(path, kits.AgentHome) {
+		user = kits.Agent
+	}
+	return kits.Command{Phase: kits.InitFiles, User: user, Title: "offer " + path, Argv: []string{"/bin/sh", "-c", "PATH=" + SystemPath + "\n" + script, OfferDir, path}}
+}
+
+// compileAgentRemovals undoes what the built-in kits have made beside their files.
+func (p *Program) compileAgentRemovals(work kits.Work) {
+	_, wanted := p.request.Setup.Kit(work.Kit)
+	if agent, installs := kits.InstalledBy(work.Kit); installs && !wanted {
+		p.step(Step{work.Kit, -1, "remove " + agent}, p.as(kits.Root, agentScript(removeAgent, agent)...))
+	}
+	for _, file := range work.Remove {
+		if path, offered := strings.CutPrefix(file, OfferDir+"/"); offered {
+			unlink := Link("/" + path)
+			p.step(Step{work.Kit, -1, "remove a link"}, p.as(unlink.User, unlink.Argv...))
+		}
+	}
 }

@@ -123,13 +123,10 @@ func (p *Program) compileRemovals(work kits.Work) {
 	if work.Whole && !p.request.FreshBoot {
 		p.step(Step{work.Kit, -1, "end its processes"}, "end_processes "+Quote(work.Kit+"."))
 	}
-	_, wanted := p.request.Setup.Kit(work.Kit)
-	if agent, installs := kits.InstalledBy(work.Kit); installs && !wanted {
-		p.step(Step{work.Kit, -1, "remove " + agent}, p.as(kits.Root, agentScript(removeAgent, agent)...))
-	}
 	for paths := range slices.Chunk(work.Remove, 200) {
 		p.step(Step{work.Kit, -1, "remove files"}, p.as(kits.Root, append([]string{"rm", "-f", "--"}, paths...)...))
 	}
+	p.compileAgentRemovals(work)
 }
 
 func (p *Program) compileKit(work kits.Work) {

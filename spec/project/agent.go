@@ -64,15 +64,21 @@ func (l *loader) addAgent(i instance, setup *kits.Setup, pins map[string]lockfil
 	case own >= 0:
 		kit := &setup.Kits[own]
 		setup.Launch = kit.Launch
-		check := program.CheckEntrypoint(kit.Launch, fmt.Sprintf("kit.%s should have installed it; acq logs shows what its steps said, and acq recreate runs them again.", kit.Name))
+		check := program.CheckEntrypoint(kit.Launch.Argv[0], fmt.Sprintf("kit.%s should have installed it; acq logs shows what its steps said, and acq apply runs them again.", kit.Name))
 		kit.Commands = append(slices.Clip(kit.Commands), check)
 	case agent.NPM != nil:
 		wanted := l.packageOf(agent, pins[name])
-		setup.Kits = slices.Insert(setup.Kits, 0, kits.Kit{Name: kits.Installer(name), Package: wanted, Commands: []kits.Command{program.InstallAgent(wanted)}})
+		first := kits.Kit{Name: kits.Installer(name), Package: wanted, Commands: []kits.Command{program.InstallAgent(wanted)}}
+		for name, script := range agent.NPM.Launcher {
+			first.Files = append(first.Files, kits.File{Path: path.Join(program.LauncherDir, name), Mode: 0o755, Digest: l.contents.Add([]byte(script))})
+			setup.Launch.Argv = []string{program.Launcher}
+		}
+		first.Normalize()
+		setup.Kits = slices.Insert(setup.Kits, 0, first)
 		last.Commands = append(last.Commands, program.TryAgent(wanted, agent.NPM.Node),
-			program.CheckEntrypoint(setup.Launch, "Keep /usr/local/bin on a PATH that you set. If it was deleted, acq recreate installs it again."))
+			program.CheckEntrypoint(agent.Command, "Keep /usr/local/bin on a PATH that you set. If it was deleted, acq apply installs it again."))
 	default:
-		last.Commands = append(last.Commands, program.CheckEntrypoint(setup.Launch,
+		last.Commands = append(last.Commands, program.CheckEntrypoint(agent.Command,
 			fmt.Sprintf("acq does not install %s: use an image that has it, such as %s, or list a kit that installs it.", name, agent.Image)))
 	}
 	if last.Normalize(); len(last.Files)+len(last.Commands) > 0 {
@@ -128,19 +134,22 @@ func (l *loader) agentFiles(agent string, files []spec.AgentFile, listed kits.Se
 		if context != "" {
 			text += marks.Replace(file.Context)
 		}
+		if _, found := slices.BinarySearch(taken, at); found {
+			if text != "" {
+				notes = append(notes, fmt.Sprintf("a kit writes %s, so %s lacks the settings or context that acq would put there", at, agent))
+			}
+			continue
+		}
+		// With no text, a link is still looked for: one may have come back with the agent's history.
+		switch file.Claim {
+		case spec.Linked:
+			kit.Commands, at = append(kit.Commands, program.Link(at)), program.OfferDir+at
+		case spec.Seeded:
+			kit.Commands, at = append(kit.Commands, program.Seed(at)), program.OfferDir+at
+		case spec.Owned:
+		}
 		if text == "" {
 			continue
-		}
-		if _, found := slices.BinarySearch(taken, at); found {
-			notes = append(notes, fmt.Sprintf("a kit writes %s, so %s lacks the settings or context that acq would put there", at, agent))
-			continue
-		}
-		if file.Shared {
-			user := kits.Root
-			if kits.Within(at, kits.AgentHome) {
-				user = kits.Agent
-			}
-			kit.Commands, at = append(kit.Commands, program.LinkShared(user, at)), program.SharedDir+at
 		}
 		kit.Files = append(kit.Files, kits.File{Path: at, Mode: 0o644, Digest: l.contents.Add([]byte(text))})
 	}
