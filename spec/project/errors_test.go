@@ -88,7 +88,7 @@ func TestOneErrorForEachMistake(t *testing.T) {
 		{inSandbox("workspace {}\nworkspace { path = path.project }"), "Duplicate workspace"},
 		{inSandbox("socket {\nhost = \"~/state/acq/s\"\nguest = \"/s\"\n}"), "acq's own folder"},
 
-		{inKit(`source = "catalog:git-ssh-sign"`), "does not support catalog:"},
+		{inKit(`source = "catalog:git-ssh-sing"`), `Did you mean "git-ssh-sign"?`},
 		{inKit(`source = "https://example.org/kits.git"`), "starts with git+https://"},
 		{inKit(`source = "."`), "has no spec.yaml"},
 		{inKit("source = \".\"\nenv = {}"), "second kit"},

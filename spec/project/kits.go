@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"acq/kits"
+	"acq/kits/catalog"
 	"acq/kits/gitkit"
 	"acq/kits/hybrid"
 	"acq/kits/netrule"
@@ -28,7 +30,7 @@ type kit struct {
 
 	// source is the attribute. For a git kit, remote is its meaning; for a local one, folder.
 	source expr.Value
-	remote gitkit.Source
+	remote remote
 	folder string
 
 	// ownName and tier are from its spec.yaml.
@@ -40,6 +42,26 @@ type kit struct {
 	// reads says where each path outside the project is named, and ruleLines is filled when a place is looked for.
 	reads     map[string]hcl.Range
 	ruleLines map[netrule.Rule]int
+}
+
+// A remote is a git kit's source.
+type remote struct {
+	gitkit.Source
+	// published is set for a catalog: source, and is its text.
+	published string
+}
+
+// String is the kit's key in the lockfile. A published kit's has no commit, so that upgrading acq moves no pin.
+func (r remote) String() string { return cmp.Or(r.published, r.Source.String()) }
+
+func (l *loader) parseRemote(source string) (r remote, err error) {
+	if strings.HasPrefix(source, catalog.Prefix) {
+		r.published = source
+		r.Source, err = catalog.Source(source, l.options.CatalogCommit)
+	} else {
+		r.Source, err = gitkit.ParseSource(source)
+	}
+	return r, err
 }
 
 // declareKits works out where each kit comes from, and reads nothing.
@@ -59,10 +81,8 @@ func (l *loader) locate(k *kit, source string) (err error) {
 	switch {
 	case len(k.block.Attributes) > 1 || len(k.block.Children) > 0:
 		return errors.New("a kit with a source has nothing else in its block; put what you add in a second kit, and list that one after it")
-	case strings.HasPrefix(source, gitkit.Prefix):
-		k.remote, err = gitkit.ParseSource(source)
-	case strings.HasPrefix(source, "catalog:"):
-		err = errors.New("this version of acq does not support catalog: sources; name a git repository or a folder")
+	case strings.HasPrefix(source, gitkit.Prefix), strings.HasPrefix(source, catalog.Prefix):
+		k.remote, err = l.parseRemote(source)
 	case strings.Contains(source, "://") || strings.HasPrefix(source, "git@"):
 		err = errors.New(`a remote kit's source starts with git+https:// or git+ssh://, as in "git+https://example.org/team/kits.git#ref=v2&dir=node"`)
 	default:

@@ -140,6 +140,10 @@ func (l *loader) parse() ([]hclfile.File, error) {
 
 // readFile reads one of the project's own files. One that cannot be read is an error, and never counts as absent.
 func (l *loader) readFile(name string) (raw []byte, found bool) {
+	if l.options.Files != nil {
+		raw = l.options.Files[name]
+		return raw, len(raw) > 0
+	}
 	folder, base, err := l.host.locate(filepath.Join(l.host.dir, name))
 	if err == nil {
 		raw, err = textfile.ReadFS(folder, base, textfile.MaxBytes)

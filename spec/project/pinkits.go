@@ -20,7 +20,8 @@ func (p *pinner) pinKits(ctx context.Context, fetches *sync.WaitGroup) (read fun
 	var wanted []*gitkit.Request
 	for i, s := range all {
 		request := &requests[i]
-		request.Source, _ = gitkit.ParseSource(s.key) // It is canonical.
+		parsed, _ := p.parseRemote(s.key) // It is canonical.
+		request.Source = parsed.Source
 		switch {
 		case p.offline:
 			if files, ok := store.Cached(s.pin); ok {
@@ -60,6 +61,9 @@ func (p *pinner) readGitKit(s *slot[string, gitkit.Pin], answer gitkit.Request, 
 	}
 	for _, k := range users {
 		k.Origin = kits.Origin{Source: s.key, Ref: k.remote.Ref, Commit: s.pin.Commit}
+		if k.remote.published != "" {
+			k.Origin.Ref = "catalog"
+		}
 		if answer.Files != nil && (p.review == nil || !p.review.pinsOnly) {
 			p.readFolder(k, answer.Files, k.remote.URL+"/"+path.Join(k.remote.Dir, hybrid.SpecName))
 		}

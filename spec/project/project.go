@@ -51,6 +51,10 @@ type Options struct {
 	IgnoreLocal bool
 	// LocalPins is [Project.LocalPins] from an earlier load.
 	LocalPins []byte
+	// Files, unless it is nil, stands in for the project's own files, by name.
+	Files map[string][]byte
+	// CatalogCommit, unless it is empty, is what a catalog: source is pinned to in place of acq's own choice.
+	CatalogCommit string
 	// HasImage, unless it is nil, reports whether a backend's cache holds an image. Several goroutines may call it.
 	HasImage func(ctx context.Context, image string) bool
 	// Progress, unless it is nil, is called before a fetch.
@@ -119,6 +123,9 @@ func (p *Project) WriteLock() error {
 	}
 	return nil
 }
+
+// Lock returns the lockfile that WriteLock would write, or nil.
+func (p *Project) Lock() []byte { return p.lock }
 
 // Format returns a file in the canonical layout.
 func Format(filename string, src []byte) ([]byte, error) { return hclfile.Format(filename, src) }
