@@ -80,14 +80,18 @@ func (p *Plan) CheckGrants() error {
 	for _, grant := range p.Grants {
 		fmt.Fprintf(&list, "\n  %s", grant)
 	}
-	return fmt.Errorf("this needs grants that you have not given:%s\nRun `acq trust` to give them", &list)
+	how := "Run `acq trust`"
+	if len(p.jobs) == 1 && p.jobs[0].flags() != nil {
+		how = "Pass --trust to `acq run` or `acq create`"
+	}
+	return fmt.Errorf("this needs grants that you have not given:%s\n%s to give them", &list, how)
 }
 
 func (p *Plan) findGrants() error {
 	var needed []spec.Grant
 	for _, j := range p.jobs {
 		if j.input.Wanted != nil && (p.request.Goal <= plan.Restart || j.plan.Boots()) {
-			needed = append(needed, j.input.Wanted.Grants...)
+			needed = append(needed, slices.DeleteFunc(slices.Clone(j.input.Wanted.Grants), j.flags().Covers)...)
 		}
 	}
 	var err error

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"acq/drivers"
+	"acq/kits/program"
 	"acq/plan"
+	"acq/spec"
 	"acq/state/folderid"
 	"acq/state/record"
 )
@@ -65,15 +68,13 @@ func (e *Engine) unowned(ctx context.Context, project string) ([]listing, error)
 
 // Import takes over the instance that was made for a sandbox whose record is lost, and returns its name.
 // instance chooses among several. Nothing is known of its kits, so the next apply runs them all.
-func (e *Engine) Import(ctx context.Context, project, name, instance string) (string, error) {
-	unlock, err := e.lock(ctx, project, name)
+// flagsOf is nil for a sandbox that a file is to declare.
+func (e *Engine) Import(ctx context.Context, project, name, instance string, flagsOf func(spec.Machine) *record.Flags) (string, error) {
+	unlock, err := e.lockUnrecorded(ctx, project, name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if found, err := e.State.Read(project, name); found != nil || err != nil {
-		return "", cmp.Or(err, fmt.Errorf("sandbox.%s already has a record; `acq import OTHER-NAME INSTANCE` takes an instance over under another name", name))
-	}
 	found, err := e.unowned(ctx, project)
 	if err != nil {
 		return "", err
@@ -97,12 +98,60 @@ func (e *Engine) Import(ctx context.Context, project, name, instance string) (st
 	if i := slices.IndexFunc(others, func(r *record.Sandbox) bool { return r.Storage == l.Owner.Storage || r.Restored == l.Owner.Storage }); i >= 0 {
 		return "", fmt.Errorf("%s shares its volumes with sandbox.%s; run `acq forget %[2]s` first", l.Ref.Name, others[i].Name)
 	}
-	return l.Ref.Name, e.State.Write(&record.Sandbox{
+	r := &record.Sandbox{
 		Project: project, Name: name, Origin: record.FromFile, Folder: folderid.Of(project),
 		Storage: l.Owner.Storage, Drivers: []string{l.driver}, Stores: true, Clones: e.findClones(l.Owner.Storage, l.Machine),
 		Instance: &record.Instance{Driver: l.driver, Ref: drivers.Ref{Name: l.Ref.Name, Identity: l.Ref.Identity}, Machine: l.Machine},
-	})
+	}
+	if flagsOf != nil {
+		r.Origin, r.Flags = record.FromFlags, flagsOf(l.Machine)
+	}
+	return l.Ref.Name, e.State.Write(r)
 }
+
+// lockUnrecorded takes the lock of a sandbox that has no record.
+func (e *Engine) lockUnrecorded(ctx context.Context, project, name string) (unlock func(), err error) {
+	if unlock, err = e.lock(ctx, project, name); err != nil {
+		return nil, err
+	}
+	if found, err := e.State.Read(project, name); found != nil || err != nil {
+		unlock()
+		return nil, cmp.Or(err, fmt.Errorf("sandbox.%s already has a record; `acq import OTHER-NAME INSTANCE` takes an instance over under another name", name))
+	}
+	return unlock, nil
+}
+
+// Succeed records a sandbox that follows another tool's instance of the same name. That instance is only read: its rules and
+// mounts are not acq's, so it is never booted, changed or owned. If it runs, its agents' history goes into the sandbox's
+// first instance; otherwise uncopied says why not.
+func (e *Engine) Succeed(ctx context.Context, project, name, driverName string, flags *record.Flags) (uncopied, err error) {
+	unlock, err := e.lockUnrecorded(ctx, project, name)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	r := &record.Sandbox{Project: project, Name: name, Origin: record.FromFlags, Flags: flags, Folder: folderid.Of(project), Storage: randomName(16)}
+	foreign := &record.Instance{Driver: driverName, Ref: drivers.Ref{Name: name}}
+	switch seen := e.observeOne(ctx, foreign, drivers.Probe{}); seen.Status {
+	case drivers.Running:
+		j := &job{Plan: &Plan{engine: e}, record: &record.Sandbox{Instance: foreign}, live: seen.Ref}
+		var size int64
+		size, uncopied = e.State.SaveKept(r, func(archive io.Writer) error {
+			return j.asRoot(ctx, "reading it", drivers.Command{Argv: program.Pack(spec.HistoryPaths(), nil), Stdout: archive})
+		})
+		if r.Kept = uncopied == nil && size > 0; errors.Is(uncopied, drivers.ErrNotRunning) {
+			uncopied = fmt.Errorf("the %s driver cannot run a command in an instance that it has not started", driverName)
+		}
+	case drivers.Stopped:
+		uncopied = ErrStopped
+	default:
+		uncopied = errors.New(cmp.Or(seen.Reason, driverName+" no longer has it"))
+	}
+	return uncopied, e.State.Write(r)
+}
+
+// ErrStopped says that another tool's instance would have to be booted in order to be read.
+var ErrStopped = errors.New("it is stopped")
 
 // Forget drops a sandbox's record, and returns the name of the instance that is left as it is.
 func (e *Engine) Forget(ctx context.Context, project, name string) (string, error) {

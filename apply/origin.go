@@ -1,11 +1,14 @@
 package apply
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"acq/plan"
+	"acq/spec"
 	"acq/state/record"
 )
 
@@ -27,4 +30,42 @@ func (j *job) inScope() bool {
 		j.fail(fmt.Errorf("a sandbox of that name was made from flags; `acq init --from %s` takes it over, or give the block another name", j.input.Name))
 	}
 	return true
+}
+
+// flags is nil unless the job's sandbox is made from flags.
+func (j *job) flags() *record.Flags {
+	switch {
+	case j.request.Flags != nil:
+		return j.request.Flags
+	case j.record != nil:
+		return j.record.Flags
+	case j.input.From != nil:
+		return j.input.From.Flags
+	}
+	return nil
+}
+
+// SetFlags replaces the record of what a sandbox was made from, and nothing of the sandbox.
+// With nil, its project's file declares it from now on, and is given the grants that its flags did not need.
+func (e *Engine) SetFlags(ctx context.Context, project, name string, flags *record.Flags) error {
+	unlock, err := e.lock(ctx, project, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	r, err := e.State.Read(project, name)
+	if err != nil || r == nil || r.Origin != record.FromFlags {
+		return cmp.Or(err, fmt.Errorf("no sandbox named %q was made from flags in %s", name, project))
+	}
+	if flags == nil {
+		if r.Instance != nil {
+			typed := slices.DeleteFunc(slices.Clone(r.Instance.Grants), func(g spec.Grant) bool { return !r.Flags.Covers(g) })
+			if err := e.State.ChangeGrants(ctx, GrantScope(project), typed, nil); err != nil {
+				return err
+			}
+		}
+		r.Origin = record.FromFile
+	}
+	r.Flags = flags
+	return e.State.Write(r)
 }

@@ -23,6 +23,8 @@ func (e *Engine) Record(project, name string) (*record.Sandbox, error) {
 		}
 		names, err := e.State.Names(project)
 		return nil, errors.Join(noSuchSandbox(name, names), err)
+	case found.Instance == nil && found.Origin == record.FromFlags:
+		return nil, fmt.Errorf("sandbox.%[1]s has no instance; `acq run %[1]s` creates one", name)
 	case found.Instance == nil:
 		return nil, fmt.Errorf("sandbox.%s has no instance; `acq apply` creates one if its block is in the file", name)
 	}

@@ -14,12 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"acq/apply"
+	"acq/cmd/settings"
 	"acq/cmd/view"
 	"acq/drivers"
 	"acq/drivers/gitguard/gitconfig"
 	"acq/kits/program"
 	"acq/spec/project"
 	"acq/state"
+	"acq/state/record"
 	"acq/state/secrets"
 )
 
@@ -30,14 +32,17 @@ type app struct {
 	// started says that the command line was accepted.
 	started bool
 
+	settings *settings.Settings
 	progress *view.Progress
 	engine   func() (*apply.Engine, error)
 }
 
 func newApp(environ []string) *app {
 	a := &app{environ: environ}
+	dirs, _ := a.folders() // What uses them reports it.
+	a.settings = settings.Open(environ, dirs.config)
 	a.progress = &view.Progress{To: os.Stderr, Color: a.color(os.Stderr)}
-	if isTerminal(os.Stderr) && a.getenv("TERM") != "dumb" && !a.isSet("ACQ_DEBUG") {
+	if isTerminal(os.Stderr) && a.getenv("TERM") != "dumb" && !a.isSet("ACQ_DEBUG") && !a.settings.NoProgress() {
 		a.progress.Size = func() (int, int) { return terminalSize(os.Stderr) }
 	}
 	a.engine = sync.OnceValues(a.newEngine)
@@ -58,12 +63,8 @@ func (f folders) reserved() []string { return []string{f.state, f.data, f.config
 func (a *app) folders() (f folders, err error) {
 	f.home, _ = os.UserHomeDir()
 	locate := func(own, standard, underHome string) string {
-		// The XDG specification has relative values ignored.
-		dir := filepath.Join(a.getenv(standard), "acq")
+		dir := cmp.Or(a.getenv(own), a.standardFolder(f.home, standard, underHome))
 		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(f.home, underHome, "acq")
-		}
-		if dir = cmp.Or(a.getenv(own), dir); !filepath.IsAbs(dir) {
 			err = fmt.Errorf("acq's folder %q is not an absolute path; set HOME, %s or %s to one", dir, standard, own)
 		}
 		return filepath.Clean(dir)
@@ -75,6 +76,14 @@ func (a *app) folders() (f folders, err error) {
 	return f, err
 }
 
+// standardFolder is acq's under an XDG variable, whose specification has relative values ignored.
+func (a *app) standardFolder(home, variable, underHome string) string {
+	if dir := a.getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "acq")
+	}
+	return filepath.Join(home, underHome, "acq")
+}
+
 func (a *app) newEngine() (*apply.Engine, error) {
 	dirs, err := a.folders()
 	if err != nil {
@@ -84,12 +93,17 @@ func (a *app) newEngine() (*apply.Engine, error) {
 	if a.isSet("ACQ_DEBUG") {
 		trace = a.progress.Say
 	}
+	preferred, _ := a.settings.Backend() // A config.yaml that is wrong stops only what may choose a driver.
+	environ := a.environ
+	if a.settings.NoKeyring() {
+		environ = append(slices.Clone(environ), "ACQ_KEYRING=off")
+	}
 	engine := &apply.Engine{
 		State:   state.Store{Dir: dirs.state},
-		Secrets: secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: a.environ}),
+		Secrets: secrets.Open(secrets.Options{StateDir: dirs.state, ConfigDir: dirs.config, Environ: environ}),
 		DataDir: dirs.data, Environ: a.environ,
 		Backends: a.backends(dirs, trace),
-		Forced:   a.backend, Preferred: a.getenv("ACQ_BACKEND"),
+		Forced:   a.backend, Preferred: preferred,
 		Git:      a.gitConfigs(),
 		Progress: a.progress.Report, Trace: trace,
 	}
@@ -130,11 +144,24 @@ func (a *app) open() (*apply.Engine, string, error) {
 	}
 	dir, err := filepath.EvalSymlinks(here)
 	for ; err == nil && len(dir) > len(found) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if names, _ := engine.State.Names(dir); len(names) > 0 {
+		if records, err := recordsOf(engine, dir); err != nil || slices.ContainsFunc(records, func(r *record.Sandbox) bool { return r.Flags == nil }) {
 			return engine, dir, nil
 		}
 	}
 	return engine, found, notFound
+}
+
+// openHere is open for what also concerns sandboxes that are made from flags, whose project may be any folder.
+func (a *app) openHere() (*apply.Engine, string, error) {
+	engine, dir, err := a.open()
+	if err != nil && !errors.Is(err, project.ErrNotFound) {
+		return nil, "", err
+	}
+	here, err := realWorkdir()
+	if names, _ := engine.State.Names(here); dir == "" || len(names) > 0 {
+		dir = here
+	}
+	return engine, dir, err
 }
 
 // fileFlags are the flags of the commands that read sandbox.hcl.
@@ -169,17 +196,29 @@ func (a *app) optionsFor(engine *apply.Engine, dir string, flags *fileFlags) (op
 	if options.Vars, err = flags.values(); err != nil {
 		return options, err
 	}
+	if options.CatalogCommit, err = a.settings.CatalogCommit(); err != nil {
+		return options, err
+	}
 	options.LocalPins, err = engine.State.LocalPins(dir)
 	return options, err
 }
 
 func (a *app) load(ctx context.Context, flags *fileFlags) (*apply.Engine, *project.Project, error) {
-	engine, options, err := a.loadOptions(flags)
+	engine, dir, err := a.open()
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := project.Load(ctx, options)
+	file, err := a.loadIn(ctx, engine, dir, flags)
 	return engine, file, err
+}
+
+func (a *app) loadIn(ctx context.Context, engine *apply.Engine, dir string, flags *fileFlags) (*project.Project, error) {
+	options, err := a.optionsFor(engine, dir, flags)
+	_, configErr := a.settings.Backend()
+	if err = errors.Join(err, configErr); err != nil {
+		return nil, err
+	}
+	return project.Load(ctx, options)
 }
 
 func savePins(engine *apply.Engine, file *project.Project) error {
@@ -189,8 +228,13 @@ func savePins(engine *apply.Engine, file *project.Project) error {
 // completeName completes a sandbox's name, as the first argument or as a flag's value.
 func (a *app) completeName(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	if engine, dir, err := a.open(); err == nil && len(args) == 0 {
-		names, _ = engine.State.Names(dir)
+	if engine, dir, err := a.openHere(); err == nil && len(args) == 0 {
+		records, _ := engine.State.All()
+		for _, r := range records {
+			if r.Project == dir || r.Flags != nil {
+				names = append(names, r.Name)
+			}
+		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -11,24 +11,33 @@ import (
 	"github.com/spf13/cobra"
 
 	"acq/apply"
+	"acq/cmd/settings"
 	"acq/cmd/view"
 	"acq/drivers"
 	"acq/drivers/gateway"
+	"acq/kits"
 	"acq/spec"
 	"acq/state"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "doctor", Short: "Check that this machine can run sandboxes", Example: "  acq doctor", Args: cobra.NoArgs,
+		Use: "doctor [NAME]", Short: "Check that this machine can run sandboxes, or that one has the tools which kits expect",
+		Example: "  acq doctor\n  acq doctor dev", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName,
 	}
 	asJSON := addJSONFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return a.checkImage(command.Context(), args[0], *asJSON)
+		}
 		engine, err := a.engine()
 		if err != nil {
 			return err
 		}
 		findings := []drivers.Finding{checkState(engine)}
+		if _, err := a.settings.Get(settings.Backend); err != nil {
+			findings = append(findings, drivers.Finding{Subject: "config", Detail: err.Error()})
+		}
 		if offer := tunnelOffer(engine); offer != "" {
 			findings = append(findings, drivers.Finding{Subject: "resolver", OK: true, Detail: offer})
 		}
@@ -45,6 +54,32 @@ func (a *app) doctorCommand() *cobra.Command {
 		return exitStatus(1)
 	}
 	return command
+}
+
+// checkImage only advises: a sandbox may need none of these tools.
+func (a *app) checkImage(ctx context.Context, name string, asJSON bool) error {
+	engine, found, err := a.openRecord(name)
+	if err != nil {
+		return err
+	}
+	var findings []drivers.Finding
+	for _, tool := range []string{"bash", "curl", "git", "node", "sudo", "update-ca-certificates"} {
+		var status int
+		if err := engine.Ready(ctx, found.Project, found.Name, func() (err error) {
+			status, err = engine.Exec(ctx, found.Project, found.Name, drivers.Command{
+				Argv: []string{"/bin/sh", "-c", `PATH=$PATH:/usr/sbin command -v "$0" >/dev/null`, tool}, User: kits.Agent, Dir: "/",
+			})
+			return err
+		}); err != nil {
+			return err
+		}
+		finding := drivers.Finding{Subject: tool, OK: status == 0, Detail: "is in the sandbox"}
+		if !finding.OK {
+			finding.Detail, finding.Fix = "is missing, and published kits may need it", "Use an image that has it, or install it with a kit."
+		}
+		findings = append(findings, finding)
+	}
+	return showFindings(findings, asJSON)
 }
 
 func diagnose(ctx context.Context, backend *apply.Backend) []drivers.Finding {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"acq/apply"
 	"acq/drivers"
 	"acq/kits"
 )
@@ -43,26 +44,37 @@ func (a *app) shellCommand() *cobra.Command {
 	}
 	flags := addSessionFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return a.session(command.Context(), label(args[0]), []string{"/bin/sh", "-c", `exec "${SHELL:-/bin/sh}" -l`}, flags)
+		return a.session(command.Context(), label(args[0]), launch(nil, nil), flags)
 	}
 	return command
 }
 
-// session runs a person's command with acq's own streams, terminal and signals.
-func (a *app) session(ctx context.Context, name string, argv []string, flags *sessionFlags) error {
-	user, err := kits.ParseUser(flags.user)
-	if err == nil && flags.workdir != "" {
-		flags.workdir, err = kits.GuestDir(flags.workdir)
+func (f *sessionFlags) check() error {
+	user, err := kits.ParseUser(f.user)
+	if f.user = string(user); err == nil && f.workdir != "" {
+		f.workdir, err = kits.GuestDir(f.workdir)
 	}
 	if err != nil {
 		return usageError{err}
+	}
+	return nil
+}
+
+func (a *app) session(ctx context.Context, name string, argv []string, flags *sessionFlags) error {
+	if err := flags.check(); err != nil {
+		return err
 	}
 	engine, dir, err := a.locate(name)
 	if err != nil {
 		return err
 	}
+	return a.sessionIn(ctx, engine, dir, name, argv, flags)
+}
+
+// sessionIn runs a person's command with acq's own streams, terminal and signals.
+func (a *app) sessionIn(ctx context.Context, engine *apply.Engine, dir, name string, argv []string, flags *sessionFlags) error {
 	return engine.Ready(ctx, dir, name, func() error {
-		command := drivers.Command{Argv: argv, User: user, Dir: flags.workdir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Session: true}
+		command := drivers.Command{Argv: argv, User: kits.User(flags.user), Dir: flags.workdir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Session: true}
 		command.Merged = sameFile(os.Stdout, os.Stderr)
 		detach, err := a.attach(&command)
 		if err != nil {

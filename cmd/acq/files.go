@@ -17,9 +17,13 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "init", Short: "Write a first sandbox.hcl in this folder", Example: "  acq init", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+	var from string
+	command := &cobra.Command{
+		Use: "init [--from NAME]", Short: "Write a first sandbox.hcl in this folder", Example: "  acq init\n  acq init --from claude-api", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if command.Flags().Changed("from") {
+				return a.initFrom(command.Context(), label(from))
+			}
 			dir, err := os.Getwd()
 			if err != nil {
 				return err
@@ -35,6 +39,9 @@ func (a *app) initCommand() *cobra.Command {
 			return ignoreLocalFile()
 		},
 	}
+	command.Flags().StringVar(&from, "from", "", "declare the sandbox `NAME`, which flags or the bash tool made, in its own folder")
+	_ = command.RegisterFlagCompletionFunc("from", a.completeName) // The flag exists.
+	return command
 }
 
 func appendFile(path string, flags int, data []byte) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"acq/apply"
+	"acq/cmd/flagspec"
 	"acq/cmd/view"
 	"acq/drivers"
 	"acq/kits"
@@ -93,6 +95,11 @@ func (a *app) lsCommand() *cobra.Command {
 				a.progress.Say(fmt.Sprintf("Warning: sandbox.%s: %s", records[i].Name, warning))
 			}
 		}
+		if columns == 5 {
+			for _, s := range a.unimported(engine, "") {
+				a.progress.Say(fmt.Sprintf("Note: the bash tool has %s on %s; `acq import %[1]s` brings it over.", s.Name, s.Backend))
+			}
+		}
 		return errors.Join(err, view.List(os.Stdout, *asJSON, listed, []string{"NAME", "STATUS", "DRIVER", "PORTS", "PROJECT"}[:columns],
 			func(s listedSandbox) []string {
 				var ports []string
@@ -117,11 +124,15 @@ func (a *app) openRecord(name string) (*apply.Engine, *record.Sandbox, error) {
 
 func (a *app) portsCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "ports NAME", Short: "List a sandbox's published ports", Example: "  acq ports dev --json",
+		Use: "ports NAME [--publish HOST:GUEST]", Short: "List a sandbox's published ports, or add one", Example: "  acq ports dev --json\n  acq ports claude-api --publish 3000:3000",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeName,
 	}
 	asJSON := addJSONFlag(command)
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	publish := command.Flags().StringArray("publish", nil, "add a port to a sandbox that is made from flags, as `HOST:GUEST`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := a.publish(command.Context(), args[0], *publish); err != nil {
+			return err
+		}
 		_, found, err := a.openRecord(args[0])
 		if err != nil {
 			return err
@@ -131,6 +142,20 @@ func (a *app) portsCommand() *cobra.Command {
 		})
 	}
 	return command
+}
+
+func (a *app) publish(ctx context.Context, name string, mappings []string) error {
+	if len(mappings) == 0 {
+		return nil
+	}
+	engine, t, flags, err := a.madeFromFlags(name, "add a port block")
+	if err != nil {
+		return err
+	}
+	if flags.Ports, err = flagspec.Publish(flags.Ports, mappings); err != nil {
+		return usageError{err}
+	}
+	return a.convergeFlags(ctx, engine, t, flags, steering{required: true})
 }
 
 func (a *app) logsCommand() *cobra.Command {

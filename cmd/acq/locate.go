@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 )
 
 // locate returns the engine and the project of the named sandbox. That is the present one, unless it lacks the name
-// and exactly one other has it that no file leads to: one that was made from flags, or whose folder is gone.
+// and another has it that no file leads to: one that was made from flags, or whose folder is gone.
+// Of several, only one that holds the present folder will do.
 func (a *app) locate(name string) (*apply.Engine, string, error) {
 	engine, dir, notFound := a.open()
 	if notFound != nil && !errors.Is(notFound, project.ErrNotFound) {
@@ -21,6 +23,12 @@ func (a *app) locate(name string) (*apply.Engine, string, error) {
 	}
 	if found, err := engine.State.Read(dir, name); notFound == nil && (found != nil || err != nil) {
 		return engine, dir, nil
+	}
+	here, err := realWorkdir()
+	for above := here; err == nil && above != filepath.Dir(above); above = filepath.Dir(above) {
+		if found, _ := engine.State.Read(above, name); found != nil && found.Origin == record.FromFlags {
+			return engine, above, nil
+		}
 	}
 	var projects []string
 	consider := func(sandbox, project string, origin record.Origin) {
@@ -38,8 +46,18 @@ func (a *app) locate(name string) (*apply.Engine, string, error) {
 		consider(s.Sandbox, s.Project, s.Origin)
 	}
 	switch projects = slices.Compact(slices.Sorted(slices.Values(projects))); {
-	case len(projects) == 0, slices.Contains(projects, dir):
+	case len(projects) == 0:
+		if len(a.unimported(engine, name)) > 0 {
+			a.progress.Say(fmt.Sprintf("Note: the bash tool has a sandbox named %s; `acq import %[1]s` brings it over.", name))
+		}
+		if notFound != nil {
+			notFound = fmt.Errorf("no sandbox is named %q, and there is %w", name, notFound)
+		}
 		return engine, dir, notFound
+	case slices.Contains(projects, dir):
+		return engine, dir, notFound
+	case len(projects) > 1 && slices.Contains(projects, here):
+		return engine, here, nil
 	case len(projects) > 1:
 		return nil, "", fmt.Errorf("several folders have a sandbox named %s; run this in one of them: %s", name, strings.Join(projects, ", "))
 	}

@@ -78,7 +78,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "acq",
 		Short:   "Keep coding-agent sandboxes equal to sandbox.hcl",
-		Example: "  acq init\n  acq apply\n  acq shell dev",
+		Example: "  acq run claude .\n\n  acq init\n  acq apply\n  acq shell dev",
 		Version: version, SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			a.started = true
@@ -103,10 +103,14 @@ func (a *app) rootCommand() *cobra.Command {
 		}},
 		{"CI:", a.ciCommands()},
 		{"Use:", append([]*cobra.Command{
+			a.runCommand(), a.createCommand(), a.rmCommand(),
 			a.execCommand(), a.shellCommand(), a.cpCommand(), a.lsCommand(), a.portsCommand(), a.logsCommand(), a.policyCommand(),
 		}, a.powerCommands()...)},
 		{"Keep:", []*cobra.Command{a.snapshotCommand(), a.snapshotsCommand(), a.restoreCommand(), a.recreateCommand()}},
-		{"Set up:", []*cobra.Command{a.secretCommand(), a.doctorCommand(), versionCommand()}},
+		{"Set up:", append(a.settingCommands(),
+			a.secretCommand(), a.githubScopeCommand(), a.rotateKeyCommand(), a.kitCommand(), a.doctorCommand(), versionCommand(),
+			refusedCommand("uninstall", "delete your sandboxes with `acq rm`, your keys with `acq secret rm`, and then this one file"),
+		)},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

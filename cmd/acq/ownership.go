@@ -5,24 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"acq/apply"
+	"acq/cmd/flagspec"
 	"acq/cmd/view"
+	"acq/spec"
 	"acq/spec/hostpath"
+	"acq/spec/project"
+	"acq/state/record"
 )
 
 func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "import [NAME [INSTANCE] | --from DIR]", Short: "Take over sandboxes whose record was lost, or whose project has moved",
+		Use: "import [NAME [INSTANCE] | --from DIR]", Short: "Take over sandboxes whose record was lost, whose project has moved, or that the bash tool made",
 		Example: "  acq import\n  acq import dev\n  acq import --from ~/old/path", Args: cobra.MaximumNArgs(2),
 	}
 	former := command.Flags().String("from", "", "the path that this project had, as `DIR`")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
-		engine, dir, err := a.open()
+		engine, dir, err := a.openHere()
 		switch {
 		case err != nil:
 			return err
@@ -31,28 +36,60 @@ func (a *app) importCommand() *cobra.Command {
 		case *former != "":
 			path, err := filepath.Abs(*former)
 			return errors.Join(err, reconnect(ctx, engine, dir, hostpath.Real(path)))
-		case len(args) > 0:
-			return importInstance(ctx, engine, dir, label(args[0]), strings.Join(args[1:], ""))
+		case len(args) == 2:
+			return a.importInstance(ctx, engine, dir, label(args[0]), args[1])
 		}
-		if path, _ := engine.FormerFolder(dir); path != "" {
+		if path, _ := engine.FormerFolder(dir); path != "" && len(args) == 0 {
 			return reconnect(ctx, engine, dir, path)
 		}
-		names, err := engine.Unrecorded(ctx, dir)
-		if len(names) == 0 && err == nil {
-			return errors.New("there is nothing to import; if this project has moved, name its former path with --from")
-		}
-		for _, name := range names {
-			err = errors.Join(err, importInstance(ctx, engine, dir, name, ""))
-		}
-		return err
+		return a.importUnrecorded(ctx, engine, dir, label(strings.Join(args, "")))
 	}
 	return command
 }
 
-func importInstance(ctx context.Context, engine *apply.Engine, dir, name, instance string) error {
-	instance, err := engine.Import(ctx, dir, name, instance)
-	if err == nil {
-		fmt.Printf("sandbox.%s now owns %s. Run `acq apply`, which restarts it and runs its kits again.\n", name, instance)
+// importUnrecorded imports the named sandbox, or with no name all of the project's. acq's own come before the bash tool's.
+func (a *app) importUnrecorded(ctx context.Context, engine *apply.Engine, dir, only string) error {
+	own, err := engine.Unrecorded(ctx, dir)
+	if err != nil {
+		return err
+	}
+	names := []string{only}
+	if only == "" {
+		names = slices.Clone(own)
+		for _, sandbox := range a.unimported(engine, "") {
+			if bashProject(sandbox, dir) == dir && !slices.Contains(names, sandbox.Name) {
+				names = append(names, sandbox.Name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return errors.New("there is nothing to import; if this project has moved, name its former path with --from. `acq ls --all` names the bash tool's sandboxes")
+	}
+	for _, name := range names {
+		if noted := a.unimported(engine, name); len(noted) > 0 && !slices.Contains(own, name) {
+			_, failure := a.importFromBash(ctx, engine, noted)
+			err = errors.Join(err, failure)
+		} else {
+			err = errors.Join(err, a.importInstance(ctx, engine, dir, name, ""))
+		}
+	}
+	return err
+}
+
+// importInstance takes a sandbox that no file declares to have been made from flags.
+func (a *app) importInstance(ctx context.Context, engine *apply.Engine, dir, name, instance string) error {
+	options, err := a.optionsFor(engine, dir, &fileFlags{})
+	if err != nil {
+		return err
+	}
+	var flagsOf func(spec.Machine) *record.Flags
+	next := "`acq apply`, which restarts it and runs its kits again"
+	if !project.Survey(options).Declares(name) {
+		flagsOf = func(machine spec.Machine) *record.Flags { return flagspec.Recover(dir, name, machine) }
+		next = fmt.Sprintf("`acq run AGENT . --name %s` with the --kit flags that it had, or `acq init --from %[1]s`", name)
+	}
+	if instance, err = engine.Import(ctx, dir, name, instance, flagsOf); err == nil {
+		fmt.Printf("sandbox.%s now owns %s. Run %s.\n", name, instance, next)
 	}
 	return err
 }
@@ -60,7 +97,7 @@ func importInstance(ctx context.Context, engine *apply.Engine, dir, name, instan
 func reconnect(ctx context.Context, engine *apply.Engine, dir, former string) error {
 	names, err := engine.Reconnect(ctx, dir, former)
 	if len(names) > 0 {
-		fmt.Printf("Reconnected from %s: %s. Run `acq apply`, which moves their workspaces here.\n", view.Line(former), strings.Join(names, ", "))
+		fmt.Printf("Reconnected from %s: %s. Run `acq apply` or `acq run`, which moves their workspaces here.\n", view.Line(former), strings.Join(names, ", "))
 	}
 	return err
 }

@@ -31,7 +31,10 @@ type sandboxNetwork struct {
 
 // networks returns the named sandbox's policy, or with no name that of each.
 func (a *app) networks(ctx context.Context, flags *fileFlags, name string) (all []sandboxNetwork, err error) {
-	engine, dir, err := a.open()
+	engine, dir, err := a.openHere()
+	if name != "" {
+		engine, dir, err = a.locate(name)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"acq/cmd/view"
 	"acq/kits"
 	"acq/spec/project"
+	"acq/state/record"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -62,7 +63,7 @@ func (a *app) pruneCommand() *cobra.Command {
 func (a *app) prune(ctx context.Context, items []apply.Prunable, total kits.Size, approved bool) (err error) {
 	switch {
 	case approved:
-	case canPrompt():
+	case a.canPrompt():
 		err = confirm(fmt.Sprintf("Delete these for good, and free %s?", view.Size(total)))
 	default:
 		err = errors.New("there is no terminal to ask on, so nothing was deleted; pass --auto-approve to delete these")
@@ -111,6 +112,20 @@ func (a *app) prunable(ctx context.Context, force bool) ([]apply.Prunable, error
 		}
 		uses[dir] = project.Survey(loading)
 		options.Images, cached = append(options.Images, uses[dir].Images...), append(cached, uses[dir].Cached...)
+	}
+	survey := func(dir, name string, flags *record.Flags) {
+		if flags != nil {
+			loading, _ := a.flagOptions(engine, dir, name, flags) // Its project was read above.
+			loading.Dir = os.TempDir()                            // That may be gone, and pins name no folder.
+			pinned := project.Survey(loading)
+			options.Images, cached = append(options.Images, pinned.Images...), append(cached, pinned.Cached...)
+		}
+	}
+	for _, r := range records {
+		survey(r.Project, r.Name, r.Flags)
+	}
+	for _, s := range snapshots {
+		survey(s.Project, s.Sandbox, s.Flags)
 	}
 	items, err := engine.Prunable(ctx, options)
 	if err != nil {

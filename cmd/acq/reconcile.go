@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
 	"acq/apply"
@@ -100,6 +102,13 @@ func (a *app) recreateCommand() *cobra.Command {
 	flags, how := &planFlags{fileFlags: a.addFileFlags(command, true)}, addApplyFlags(command, false)
 	command.Flags().BoolVar(&flags.force, "force", false, forceReplace)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if engine, dir, err := a.locate(label(args[0])); err == nil {
+			if r, _ := engine.State.Read(dir, label(args[0])); r != nil && r.Flags != nil {
+				return a.convergeFlags(command.Context(), engine, targetOf(r), new(*r.Flags), steering{approve: how.approve, replace: true, force: flags.force, required: true})
+			}
+		} else if !errors.Is(err, project.ErrNotFound) {
+			return err
+		}
 		flags.targets, flags.replace = args, args
 		return a.converge(command.Context(), flags, how)
 	}
@@ -115,6 +124,9 @@ func (a *app) destroyCommand() *cobra.Command {
 	command.Flags().BoolVar(&flags.force, "force", false, forceDelete)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		engine, dir, err := a.open()
+		if errors.Is(err, project.ErrNotFound) && len(flags.targets) > 0 {
+			engine, dir, err = a.openHere()
+		}
 		if err != nil {
 			return err
 		}
@@ -162,7 +174,7 @@ func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply
 	if err := viewOf(p, request).Text(os.Stdout, a.color(os.Stdout)); err != nil {
 		return err
 	}
-	if err := approve(ctx, p, flags.approve); err != nil {
+	if err := a.approve(ctx, p, flags.approve); err != nil {
 		return err
 	}
 	if request.Goal == plan.Converge {
@@ -182,16 +194,20 @@ func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply
 	if reportSnapshot(p.Snapshot); err != nil {
 		return err
 	}
-	for _, port := range p.Published() {
-		fmt.Printf("sandbox.%s: port.%s is at 127.0.0.1:%d\n", port.Sandbox, port.Name, port.Host)
-	}
+	reportPorts(os.Stdout, p)
 	fmt.Println(map[plan.Goal]string{plan.Converge: "Apply complete.", plan.Destroy: "Destroy complete.", plan.Restore: "Restore complete."}[request.Goal])
 	return nil
 }
 
-func approve(ctx context.Context, p *apply.Plan, automatic bool) error {
+func reportPorts(to io.Writer, p *apply.Plan) {
+	for _, port := range p.Published() {
+		fmt.Fprintf(to, "sandbox.%s: port.%s is at 127.0.0.1:%d\n", port.Sandbox, port.Name, port.Host)
+	}
+}
+
+func (a *app) approve(ctx context.Context, p *apply.Plan, automatic bool) error {
 	switch {
-	case automatic || !canPrompt() && len(p.Grants) > 0:
+	case automatic || !a.canPrompt() && len(p.Grants) > 0:
 		return p.CheckGrants()
 	case len(p.Grants) > 0:
 		if err := confirm("Give these grants, and apply this plan?"); err != nil {
@@ -200,7 +216,7 @@ func approve(ctx context.Context, p *apply.Plan, automatic bool) error {
 		return p.Grant(ctx)
 	case !p.Pending():
 		return nil
-	case !canPrompt():
+	case !a.canPrompt():
 		return errors.New("there is no terminal to ask on, so nothing was changed; pass --auto-approve to apply this plan")
 	}
 	return confirm("Apply this plan?")
@@ -219,16 +235,31 @@ func (a *app) powerCommands() (commands []*cobra.Command) {
 			Use: verb.name + " NAME…", Short: verb.short, Example: "  acq " + verb.name + " dev",
 			Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeName,
 			RunE: func(command *cobra.Command, names []string) error {
-				engine, dir, err := a.locate(label(names[0]))
-				if err != nil {
-					return err
-				}
-				ctx, done := a.interruptible(command.Context())
-				defer done()
-				_, err = engine.Do(ctx, apply.Request{Project: dir, Goal: verb.goal, Targets: labels(names)})
-				return err
+				return a.power(command.Context(), verb.goal, labels(names))
 			},
 		})
 	}
 	return commands
+}
+
+// power makes one plan for each project, since sandboxes that are made from flags may be anywhere.
+func (a *app) power(ctx context.Context, goal plan.Goal, names []string) error {
+	engine, err := a.engine()
+	byProject := map[string][]string{}
+	for i := 0; err == nil && i < len(names); i++ {
+		var dir string
+		_, dir, err = a.locate(names[i])
+		byProject[dir] = append(byProject[dir], names[i])
+	}
+	if err != nil {
+		return err
+	}
+	ctx, done := a.interruptible(ctx)
+	defer done()
+	var failures *multierror.Error
+	for dir, targets := range byProject {
+		_, err := engine.Do(ctx, apply.Request{Project: dir, Goal: goal, Targets: targets})
+		failures = multierror.Append(failures, err)
+	}
+	return failures.ErrorOrNil()
 }

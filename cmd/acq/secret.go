@@ -13,16 +13,19 @@ import (
 	"golang.org/x/term"
 
 	"acq/apply"
+	"acq/cmd/flagspec"
 	"acq/cmd/view"
 	"acq/kits/netrule"
 	"acq/plan"
 	"acq/spec"
+	"acq/spec/project"
 	"acq/state/secrets"
 )
 
 func (a *app) secretCommand() *cobra.Command {
 	command := &cobra.Command{Use: "secret", Short: "Store the keys that sandboxes use and never hold", RunE: needsSubcommand}
-	command.AddCommand(a.secretSetCommand(), a.secretRemoveCommand(), a.secretListCommand(), a.secretHasCommand(), a.secretImportCommand())
+	command.AddCommand(a.secretSetCommand(), a.secretRemoveCommand(), a.secretListCommand(), a.secretHasCommand(), a.secretImportCommand(),
+		refusedCommand("set-custom", "use `acq secret set -g NAME --host HOST --env VARIABLE`"))
 	return command
 }
 
@@ -30,20 +33,40 @@ func addGlobalFlag(command *cobra.Command) *bool {
 	return command.Flags().BoolP("global", "g", false, "the value for all sandboxes that have none of their own")
 }
 
+// errValueAsArgument does not repeat the arguments, since one may be the value.
+var errValueAsArgument = usagef("too many arguments; a value is read from standard input, never from the command line")
+
 // secretScope reads "-g" or "SANDBOX". With neither it gives the global scope, unless one is required.
 func (a *app) secretScope(global bool, sandbox []string, required bool) (*apply.Engine, secrets.Scope, error) {
 	switch {
 	case global && len(sandbox) > 0, len(sandbox) > 1:
-		// The arguments are not repeated, since one may be the value.
-		return nil, secrets.Scope{}, usagef("too many arguments; a value is read from standard input, never from the command line")
+		return nil, secrets.Scope{}, errValueAsArgument
 	case len(sandbox) == 0 && required && !global:
 		return nil, secrets.Scope{}, usagef("say whose secret this is: -g for all sandboxes, or a sandbox's name before the secret's")
 	case len(sandbox) == 0:
 		engine, err := a.engine()
 		return engine, secrets.Scope{}, err
 	}
-	engine, dir, err := a.open()
+	engine, dir, err := a.locateSecrets(sandbox[0])
 	return engine, secrets.Scope{Project: dir, Sandbox: sandbox[0]}, err
+}
+
+// locateSecrets is locate for a sandbox that need not exist: this folder's own may be yet to come, and values outlive one.
+func (a *app) locateSecrets(name string) (*apply.Engine, string, error) {
+	engine, dir, err := a.openHere()
+	here, _ := realWorkdir() // openHere reports it.
+	if err != nil {
+		return nil, "", err
+	}
+	stored, _ := engine.Secrets.List() // The command reports it.
+	options, _ := a.optionsFor(engine, dir, &fileFlags{})
+	switch {
+	case flagspec.IsNameIn(name, here):
+		return engine, here, nil
+	case project.Survey(options).Declares(name), slices.ContainsFunc(stored, func(e secrets.Entry) bool { return e.Scope == secrets.Scope{Project: dir, Sandbox: name} }):
+		return engine, dir, nil
+	}
+	return a.locate(name)
 }
 
 // namedSecret reads "[SCOPE] NAME".
@@ -73,7 +96,8 @@ func (a *app) secretSetCommand() *cobra.Command {
 	}
 	global := addGlobalFlag(command)
 	hosts := command.Flags().StringSlice("host", nil, "the only `HOSTS` that this value may be sent to")
-	env := command.Flags().String("env", "", "for a built-in service, the guest's `VARIABLE`")
+	env := command.Flags().String("env", "", "the guest's `VARIABLE`, for a built-in service or a sandbox that is made from flags")
+	restart := command.Flags().Bool("restart", false, "restart a sandbox that is made from flags, if it cannot take a new secret otherwise")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		engine, scope, name, err := a.namedSecret(*global, args, true)
@@ -91,14 +115,14 @@ func (a *app) secretSetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.storeSecret(ctx, engine, scope, name, binding, value)
+		return a.storeSecret(ctx, engine, scope, name, binding, value, *restart)
 	}
 	return command
 }
 
 // checkSandboxExists catches a mistyped name. A file that does not load cannot tell.
 func (a *app) checkSandboxExists(ctx context.Context, engine *apply.Engine, scope secrets.Scope) error {
-	if found, _ := engine.State.Read(scope.Project, scope.Sandbox); found != nil || scope.Sandbox == "" {
+	if found, _ := engine.State.Read(scope.Project, scope.Sandbox); found != nil || scope.Sandbox == "" || flagspec.IsNameIn(scope.Sandbox, scope.Project) {
 		return nil
 	}
 	_, file, err := a.load(ctx, &fileFlags{})
@@ -165,13 +189,17 @@ func promptHidden(prompt string) ([]byte, error) {
 	}
 }
 
-func (a *app) storeSecret(ctx context.Context, engine *apply.Engine, scope secrets.Scope, name string, binding secrets.Binding, value spec.SecretValue) error {
+func (a *app) storeSecret(ctx context.Context, engine *apply.Engine, scope secrets.Scope, name string, binding secrets.Binding, value spec.SecretValue, restart bool) error {
 	entry, err := engine.Secrets.Set(ctx, scope, name, binding, value)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("Stored %s for %s, in the %s.\n", name, describeScope(scope), map[string]string{secrets.Keyring: "keyring", secrets.File: "encrypted file"}[entry.Source])
-	return a.rotate(ctx, engine, scope, name)
+	if a.settings.NoRefeed() {
+		a.progress.Say("ACQ_SECRET_NO_LIVE_REFEED is set, so running sandboxes keep what they have until their next run or apply.")
+		return nil
+	}
+	return errors.Join(a.rotate(ctx, engine, scope, name), a.offerSecrets(ctx, engine, scope, restart))
 }
 
 // rotate brings the change to each sandbox that has the secret, and says how that went.

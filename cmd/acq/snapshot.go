@@ -36,7 +36,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		}
 		defer p.Close()
 		view.Warnings(os.Stderr, a.color(os.Stderr), p.Sandboxes())
-		if p.Sandboxes()[0].EndsSessions && canPrompt() {
+		if p.Sandboxes()[0].EndsSessions && a.canPrompt() {
 			if err := confirm("That ends the commands that are running in it. Go on?"); err != nil {
 				return err
 			}

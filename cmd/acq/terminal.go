@@ -29,18 +29,26 @@ func (a *app) color(file *os.File) view.Color {
 	return view.Color(a.getenv("NO_COLOR") == "" && a.getenv("TERM") != "dumb" && isTerminal(file))
 }
 
-func canPrompt() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
+func (a *app) canPrompt() bool {
+	return !a.settings.NoPrompt() && isTerminal(os.Stdin) && isTerminal(os.Stderr)
+}
 
 var errDeclined = errors.New("cancelled; nothing was changed")
 
 // confirm asks a question that only "yes" or "y" answers.
 func confirm(question string) error {
-	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+	if !ask(question, false) {
 		return errDeclined
 	}
 	return nil
+}
+
+// ask takes an empty line for the usual answer.
+func ask(question string, usual bool) bool {
+	fmt.Fprintf(os.Stderr, "%s %s ", question, map[bool]string{false: "[y/N]", true: "[Y/n]"}[usual])
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "" && usual || slices.Contains([]string{"y", "yes"}, answer)
 }
 
 // interruptible returns a context that the first Ctrl-C ends. The second ends acq.

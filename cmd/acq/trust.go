@@ -33,8 +33,8 @@ func (a *app) trustCommand() *cobra.Command {
 		if !*list && !*revoke && !*tunnel {
 			return a.trustFile(ctx, flags, *asJSON)
 		}
-		engine, dir, err := a.open()
-		if engine == nil || err != nil && !*tunnel {
+		engine, dir, err := a.openHere()
+		if err != nil {
 			return err
 		}
 		scope := state.Machine
