@@ -66,7 +66,7 @@ func (j *job) packKept(ctx context.Context, step plan.Step) error {
 		skip = append(skip, dir+"/"+program.Replaced)
 	}
 	size, err := j.engine.State.SaveKept(j.record, func(archive io.Writer) error {
-		return j.asRoot(ctx, "copying kept paths", drivers.Command{Argv: program.Pack(paths, skip), Stdout: archive})
+		return j.asRoot(ctx, "copying kept paths", drivers.Command{Argv: program.Archive(paths, skip), Stdout: archive})
 	})
 	// A restart that changes volumes hides the instance's own copy.
 	j.saved, j.record.Kept = err == nil && size > 0, err == nil && j.plan.Has(plan.StepStart)

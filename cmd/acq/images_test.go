@@ -69,7 +69,7 @@ func pushLayers(ts *testscript.TestScript, _ bool, args []string) {
 			layers = append(layers, imagetest.Zstd(imagetest.Tar(entries...)))
 		}
 	}
-	image := imagetest.Image([]string{"PATH=/opt/tool/bin:/usr/bin:/bin", "FROM_IMAGE=image", "SHADOWED=image", "HOME=/elsewhere"}, layers...)
+	image := imagetest.Image([]string{"PATH=/opt/tool/bin:/usr/bin:/bin", "FROM_IMAGE=image", "CODEX_HOME=/opt/codex", "SHADOWED=image", "HOME=/elsewhere"}, layers...)
 	registry, _ := imageRegistries.Load(ts)
 	ts.Check(registry.(*imagetest.Registry).Push(args[0], imagetest.Index(map[string]v1.Image{runtime.GOARCH: image, "s390x": imagetest.Image(nil)})))
 }

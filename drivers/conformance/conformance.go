@@ -37,6 +37,7 @@ func Run(t *testing.T, open func(*testing.T) drivers.Driver) {
 		"exec has both users":                   execHasBothUsers,
 		"exec passes signals":                   execPassesSignals,
 		"exec gives a terminal":                 execGivesATerminal,
+		"exec ends when its output fails":       execEndsWhenItsOutputFails,
 		"exec ends with its context":            execEndsWithItsContext,
 	} {
 		t.Run(name, func(t *testing.T) {

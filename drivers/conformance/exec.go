@@ -112,3 +112,13 @@ func execEndsWithItsContext(g *guest) {
 	}
 	g.expect(`for i in $(seq 100); do kill -0 "$(cat /tmp/pid)" || exit 0; sleep 0.1; done; exit 1`, "0")
 }
+
+func execEndsWhenItsOutputFails(g *guest) {
+	g.create()
+	reader, output := io.Pipe()
+	full := errors.New("the disk is full")
+	reader.CloseWithError(full)
+	if _, err := g.driver.Exec(g.Context(), g.ref, drivers.Command{Argv: []string{"yes"}, User: kits.Agent, Stdout: output}); !errors.Is(err, full) {
+		g.Errorf("got %v, want the writer's error", err)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"acq/drivers"
 	"acq/drivers/supervisor"
@@ -67,6 +68,11 @@ func (d *driver) fillDisk(dir supervisor.Dir, config drivers.Config) error {
 	if image.Root != "" {
 		layers[1] = image.Root
 	}
+	defer func(start time.Time) {
+		if time.Since(start) > slowCopy {
+			d.heirs.Store(old.Name, dir)
+		}
+	}(time.Now())
 	var names, imageLinks []string
 	for _, path := range slices.Concat(config.Keep, spec.MovedHistoryPaths(image.Env)) {
 		for _, reached := range withLinks(path, layers) {

@@ -10,22 +10,26 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"acq/drivers"
 	"acq/drivers/instances"
 	"acq/drivers/local/guest"
 	"acq/drivers/supervisor"
+	"acq/kits/tree"
 )
 
 type driver struct {
 	Options
 	store       instances.Store
 	agentSocket string
+	// heirs has the folder of the instance that took much from another, by that other's name.
+	heirs sync.Map
 }
 
 // New returns the driver. It does no I/O.
 func New(options Options) (drivers.Driver, error) {
-	return &driver{options, instances.Store{Dir: options.Dir}, drivers.Getenv(options.Environ, "SSH_AUTH_SOCK")}, nil
+	return &driver{Options: options, store: instances.Store{Dir: options.Dir}, agentSocket: drivers.Getenv(options.Environ, "SSH_AUTH_SOCK")}, nil
 }
 
 func (d *driver) List(_ context.Context, project string, known map[string]bool) ([]drivers.Listing, error) {
@@ -77,7 +81,7 @@ func (d *driver) Start(ctx context.Context, ref drivers.Ref, config drivers.Conf
 
 func (d *driver) start(ctx context.Context, found instances.Instance, config drivers.Config) (drivers.Ref, error) {
 	ref := found.Ref()
-	if err := errors.Join(supervisor.Stop(ctx, found.Dir), found.Configure(config, d.agentSocket)); err != nil {
+	if err := errors.Join(supervisor.Stop(ctx, found.Dir), tree.Remove(found.Dir.File(replacedDisk)), found.Configure(config, d.agentSocket)); err != nil {
 		return ref, err
 	}
 	image, err := d.imageOf(ctx, found.Dir, config)
@@ -121,6 +125,7 @@ func (d *driver) Remove(ctx context.Context, ref drivers.Ref) error {
 	if err := d.Stop(ctx, ref); err != nil {
 		return err
 	}
+	d.sweepLater(ref.Name)
 	return d.store.Remove(ref.Name)
 }
 

@@ -15,6 +15,7 @@ import (
 const (
 	supervisorName = "acq-supervisor"
 	initName       = "acq-init"
+	sweeperName    = "acq-sweep"
 	waiterName     = "acq-wait"
 )
 
@@ -28,6 +29,8 @@ func Main() {
 		os.Exit(guest.Init())
 	case "sudo":
 		os.Exit(confine.Sudo(os.Args[1:]))
+	case sweeperName:
+		os.Exit(sweep(os.Args[1]))
 	case waiterName:
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(0)

@@ -26,7 +26,8 @@ func Reference(image string) (name.Reference, error) {
 		options = append(options, name.Insecure)
 	}
 	reference, err := name.ParseReference(image, options...)
-	if err != nil {
+	// A variable that is empty leaves a slash in front, which would be taken for Docker Hub.
+	if err != nil || strings.HasPrefix(image, "/") {
 		return nil, fmt.Errorf("%q is not the name of an image; write it as in %s, with the repository in lower case", image, example)
 	}
 	return reference, nil

@@ -47,7 +47,12 @@ func (c Client) Exec(ctx context.Context, command drivers.Command) (int, error) 
 	failures := make([]error, len(outputs))
 	var copying sync.WaitGroup
 	for i, destination := range []io.Writer{command.Stdout, command.Stderr}[:min(len(outputs), 2)] {
-		copying.Go(func() { failures[i] = copyOutput(destination, outputs[i]) })
+		copying.Go(func() {
+			// The command would wait for ever on a pipe that init still holds.
+			if failures[i] = copyOutput(destination, outputs[i]); failures[i] != nil {
+				conn.Close()
+			}
+		})
 	}
 
 	running, ended := context.WithCancel(ctx)
@@ -63,7 +68,7 @@ func (c Client) Exec(ctx context.Context, command drivers.Command) (int, error) 
 	switch {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
-	case err != nil:
+	case err != nil && errors.Join(failures...) == nil:
 		return 0, errStopped
 	}
 	return result.Status, errors.Join(failures...)
