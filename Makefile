@@ -1,10 +1,24 @@
 # One static binary: a sandbox runs acq itself as its first process.
 export CGO_ENABLED = 0
 
-.PHONY: build test test-msb test-sbx soak soak-local soak-msb demo lint cross bench bench-msb
+PREFIX ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+.PHONY: build install dist test-install test test-msb test-sbx soak soak-local soak-msb demo lint cross bench bench-msb
 
 build:
 	go build -trimpath -ldflags '-s -w' -o bin/acq ./cmd/acq
+
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install bin/acq "$(DESTDIR)$(PREFIX)/bin/acq"
+	packaging/share.sh bin/acq "$(DESTDIR)$(PREFIX)/share"
+
+dist: build
+	packaging/dist.sh dist $(PLATFORMS)
+
+test-install: build
+	packaging/test.sh
 
 test:
 	go test -timeout 20m ./...
