@@ -12,7 +12,9 @@ import (
 	"acq/cmd/flagspec"
 	"acq/cmd/view"
 	"acq/kits/catalog"
+	"acq/spec"
 	"acq/spec/hostpath"
+	"acq/spec/project"
 	"acq/state/bashacq"
 	"acq/state/record"
 	"acq/state/secrets"
@@ -94,10 +96,10 @@ func (a *app) importFromBash(ctx context.Context, engine *apply.Engine, noted []
 
 func (a *app) flagsFromBash(engine *apply.Engine, sandbox bashacq.Sandbox, dir string) (*record.Flags, error) {
 	flags := &record.Flags{
-		Agent: cmp.Or(sandbox.Agent, flagspec.AgentOf(sandbox.Name), flagspec.Shell), Workspaces: []record.Workspace{{Path: "."}},
+		Agent: cmp.Or(sandbox.Agent, flagspec.AgentOf(sandbox.Name), spec.Shell), Workspaces: []record.Workspace{{Path: "."}},
 		Clone: sandbox.Clone != "", DefaultKits: new(true),
 	}
-	if !slices.Contains(flagspec.Agents(), flags.Agent) {
+	if !slices.Contains(project.AgentNames(), flags.Agent) {
 		return nil, fmt.Errorf("%s has the agent %q, which this acq does not know", sandbox.Name, flags.Agent)
 	}
 	if !sandbox.ChoseProviders {

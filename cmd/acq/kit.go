@@ -82,7 +82,7 @@ func (a *app) kitValidateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options, err := a.flagOptions(engine, ".", "check", &record.Flags{Agent: flagspec.Shell, Tier: spec.Open, Kits: []string{source}})
+			options, err := a.flagOptions(engine, ".", "check", &record.Flags{Agent: spec.Shell, Tier: spec.Open, Kits: []string{source}})
 			if err != nil {
 				return err
 			}

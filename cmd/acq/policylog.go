@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -116,6 +117,11 @@ func (a *app) policySuggestCommand() *cobra.Command {
 		switch {
 		case len(rules) == 0:
 			advice = "Nothing was denied that `allow` would let through."
+		case found.Flags != nil:
+			advice = "sandbox." + found.Name + " was made from flags; `acq init --from " + found.Name + "` writes the file that --write adds these to."
+			if *write {
+				err = errors.New(advice)
+			}
 		case *write:
 			advice = "Added to " + project.FileName + ". The sandbox chose these names: review them, then run `acq apply`."
 			_, err = editFile(found.Project, project.FileName, true, func(text []byte) ([]byte, error) { return project.AllowHosts(text, found.Name, rules) })

@@ -84,7 +84,7 @@ func (a *app) completeRun(command *cobra.Command, args []string, prefix string) 
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	}
 	names, directive := a.completeName(command, args, prefix)
-	return append(names, flagspec.Agents()...), directive
+	return append(names, project.AgentNames()...), directive
 }
 
 // A target is the sandbox that a command line means.
@@ -122,16 +122,16 @@ func (a *app) prepare(ctx context.Context, args []string, flags *runFlags) (*app
 // findTarget also reports whether a file declares the sandbox.
 func (a *app) findTarget(ctx context.Context, engine *apply.Engine, args []string, flags *runFlags) (t target, declared bool, err error) {
 	if len(args) == 0 {
-		return t, false, usagef("name an agent or a sandbox, as in `acq run claude .`; the agents are %s", strings.Join(flagspec.Agents(), ", "))
+		return t, false, usagef("name an agent or a sandbox, as in `acq run claude .`; the agents are %s", strings.Join(project.AgentNames(), ", "))
 	}
-	isAgent := slices.Contains(flagspec.Agents(), args[0])
+	isAgent := slices.Contains(project.AgentNames(), args[0])
 	if len(args) == 1 && flags.name == "" {
 		if t, declared, err = a.findNamed(engine, label(args[0]), isAgent); err != nil || t.name != "" {
 			return t, declared, err
 		}
 	}
 	if !isAgent {
-		return t, false, usagef("%q is no agent, nor the name of a sandbox given by itself. %s", args[0], suggest.Hint(args[0], flagspec.Agents()))
+		return t, false, usagef("%q is no agent, nor the name of a sandbox given by itself. %s", args[0], suggest.Hint(args[0], project.AgentNames()))
 	}
 	if t.workspaces, err = a.parseWorkspaces(args[1:]); err != nil {
 		return t, false, err
@@ -203,7 +203,7 @@ func (a *app) prepareDeclared(ctx context.Context, engine *apply.Engine, t targe
 
 func agentOf(setup kits.Setup) string {
 	if setup.Launch == nil {
-		return flagspec.Shell
+		return spec.Shell
 	}
 	return setup.Launch.Agent
 }

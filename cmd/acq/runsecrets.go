@@ -67,12 +67,8 @@ func (a *app) offeredSecrets(engine *apply.Engine, scope secrets.Scope, flags *r
 	if err != nil {
 		return nil, err
 	}
-	shared := []string{"github", "gitlab", providerSecret}
-	for _, agent := range spec.Agents() {
-		if agent.Name == flags.Agent {
-			shared = append(shared, agent.Secret)
-		}
-	}
+	agent, _ := spec.AgentNamed(flags.Agent)
+	shared := []string{"github", "gitlab", providerSecret, agent.Secret}
 	variable := func(secret spec.Secret) string {
 		builtin, _ := spec.BuiltinSecret(secret.Name)
 		return cmp.Or(secret.Env, builtin.Env)

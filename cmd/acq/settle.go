@@ -152,7 +152,7 @@ func askedFor(flags *record.Flags) []byte {
 // convergeFlags asks only before what a flag does not imply: a recreate, the end of a session, or an edited kit's wider reach.
 func (a *app) convergeFlags(ctx context.Context, engine *apply.Engine, t target, flags *record.Flags, how steering) error {
 	options, err := a.flagOptions(engine, t.project, t.name, flags)
-	if err != nil {
+	if err = errors.Join(err, flagspec.Check(t.project, flags)); err != nil {
 		return err
 	}
 	options.Upgrade = how.upgrade

@@ -13,20 +13,9 @@ import (
 	"acq/kits/catalog"
 	"acq/spec"
 	"acq/spec/hostpath"
+	"acq/spec/project"
 	"acq/state/record"
 )
-
-// Shell is the agent that is none.
-const Shell = "shell"
-
-// Agents lists what `acq run` can start.
-func Agents() []string {
-	names := []string{Shell}
-	for _, agent := range spec.Agents() {
-		names = append(names, agent.Name)
-	}
-	return names
-}
 
 func slug(text string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
@@ -39,7 +28,7 @@ func Name(agent, project string) string {
 
 // AgentOf returns the agent that a sandbox is named after, or "".
 func AgentOf(name string) string {
-	for _, agent := range Agents() {
+	for _, agent := range project.AgentNames() {
 		if strings.HasPrefix(name, agent+"-") {
 			return agent
 		}
@@ -108,7 +97,7 @@ func Publish(ports []kits.Port, mappings []string) ([]kits.Port, error) {
 // Recover returns the flags that come closest to the machine of an instance whose record is lost.
 func Recover(project, name string, machine spec.Machine) *record.Flags {
 	f := &record.Flags{
-		Agent: cmp.Or(AgentOf(name), Shell), Image: machine.Image, Clone: machine.StartsInClone(), CPUs: machine.CPUs, Memory: machine.Memory,
+		Agent: cmp.Or(AgentOf(name), spec.Shell), Image: machine.Image, Clone: machine.StartsInClone(), CPUs: machine.CPUs, Memory: machine.Memory,
 		Tier: machine.Network.Tier, Ports: machine.Ports, Sockets: machine.Sockets, SSHAgent: machine.SSHAgent, Secrets: machine.Secrets,
 	}
 	for _, w := range machine.Workspaces {

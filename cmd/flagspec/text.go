@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -15,6 +17,7 @@ import (
 	"acq/kits/catalog"
 	"acq/kits/gitkit"
 	"acq/spec"
+	"acq/spec/hostpath"
 	"acq/state/record"
 )
 
@@ -64,6 +67,28 @@ func Text(name string, f *record.Flags) []byte {
 	}
 	writeMounts(sandbox, f)
 	return hclwrite.Format(file.Bytes())
+}
+
+// Check refuses a host path that [Text] cannot spell: HCL composes accents, and may so name another folder.
+func Check(dir string, f *record.Flags) error {
+	paths := Sources(f)
+	for _, w := range f.Workspaces {
+		paths = append(paths, w.Path)
+	}
+	for _, socket := range f.Sockets {
+		paths = append(paths, socket.Host)
+	}
+	stat := func(text string) os.FileInfo {
+		absolute, _ := hostpath.Expand(text, dir, "")
+		info, _ := os.Stat(absolute) // What is missing is the same as nothing.
+		return info
+	}
+	for _, text := range paths {
+		if composed := cty.NormalizeString(text); !utf8.ValidString(text) || composed != text && !os.SameFile(stat(text), stat(composed)) {
+			return fmt.Errorf("%+q is not UTF-8 with composed accents, which acq needs of every path but the first; rename it", text)
+		}
+	}
+	return nil
 }
 
 // Signs reports whether a sandbox has the published kit that needs the ssh-agent.
