@@ -24,6 +24,7 @@ func TestExamplesInTheDocsAreValid(t *testing.T) {
 	for _, c := range []struct{ page, language, file, beside string }{
 		{"file.md", "hcl", project.FileName, ""},
 		{"kits.md", "hcl", project.FileName, ""},
+		{"agents.md", "hcl", project.FileName, ""},
 		{"kits.md", "yaml", "k/spec.yaml", inKit(`source = "k"`)},
 		{"lockfile.md", "hcl", project.LockFileName, inSandbox("")},
 	} {
