@@ -126,7 +126,7 @@ func (a *app) findTarget(ctx context.Context, engine *apply.Engine, args []strin
 	}
 	isAgent := slices.Contains(project.AgentNames(), args[0])
 	if len(args) == 1 && flags.name == "" {
-		if t, declared, err = a.findNamed(engine, label(args[0]), isAgent); err != nil || t.name != "" {
+		if t, declared, err = a.findNamed(ctx, engine, label(args[0]), isAgent); err != nil || t.name != "" {
 			return t, declared, err
 		}
 	}
@@ -143,38 +143,43 @@ func (a *app) findTarget(ctx context.Context, engine *apply.Engine, args []strin
 	if t.record, err = engine.State.Read(t.project, t.name); err != nil || t.record != nil {
 		return t, err == nil && t.record.Origin == record.FromFile, err
 	}
-	options, err := a.optionsFor(engine, t.project, &fileFlags{})
-	return t, err == nil && project.Survey(options).Declares(t.name) && project.Validate(ctx, options) == nil, err
+	return t, a.declares(ctx, engine, t.project, t.name), nil
+}
+
+// declares is false for a file that is wrong, which must not stand in the way of sandboxes that are made from flags.
+func (a *app) declares(ctx context.Context, engine *apply.Engine, dir, name string) bool {
+	options, err := a.optionsFor(engine, dir, &fileFlags{})
+	return err == nil && project.Survey(options).Declares(name) && project.Validate(ctx, options) == nil
 }
 
 // findNamed gives a target with no name if there is no such sandbox. The present project's own come first,
 // and only those can have an agent's name.
-func (a *app) findNamed(engine *apply.Engine, name string, isAgent bool) (target, bool, error) {
+func (a *app) findNamed(ctx context.Context, engine *apply.Engine, name string, isAgent bool) (target, bool, error) {
 	_, here, notFound := a.open()
-	if notFound == nil {
-		found, err := engine.State.Read(here, name)
-		if err != nil || found != nil {
-			return target{project: here, name: name, record: found}, err == nil && found.Origin == record.FromFile, err
-		}
-		options, err := a.optionsFor(engine, here, &fileFlags{})
-		if err != nil || project.Survey(options).Declares(name) {
-			return target{project: here, name: name}, true, err
-		}
-	}
-	if isAgent {
-		return target{}, false, nil
-	}
-	_, dir, err := a.locate(name)
-	if errors.Is(err, project.ErrNotFound) {
-		return target{}, false, nil
-	} else if err != nil {
+	found, err := engine.State.Read(here, name)
+	switch {
+	case err != nil:
 		return target{}, false, err
+	case found != nil:
+	case notFound == nil && a.declares(ctx, engine, here, name):
+		return target{project: here, name: name}, true, nil
+	case !isAgent:
+		_, dir, err := a.locate(name)
+		if err == nil {
+			found, err = engine.State.Read(dir, name)
+		}
+		if err == nil && found == nil {
+			options, _ := a.optionsFor(engine, dir, &fileFlags{}) // Only the file's own errors matter here.
+			err = project.Validate(ctx, options)
+		}
+		if err != nil && !errors.Is(err, project.ErrNotFound) {
+			return target{}, false, err
+		}
 	}
-	found, err := engine.State.Read(dir, name)
 	if found == nil {
-		return target{}, false, err
+		return target{}, false, nil
 	}
-	return target{project: dir, name: name, record: found}, found.Origin == record.FromFile, nil
+	return targetOf(found), found.Origin == record.FromFile, nil
 }
 
 // prepareDeclared heals without a question, and applies an edited file only with consent.

@@ -110,8 +110,13 @@ func (a *app) offerSecrets(ctx context.Context, engine *apply.Engine, scope secr
 		if reflect.DeepEqual(flags.Secrets, r.Flags.Secrets) {
 			continue
 		}
+		// A value that another shell's variable supplied would be taken away.
+		supplied := slices.ContainsFunc(r.Flags.Secrets, func(s spec.Secret) bool {
+			_, set, _ := engine.Secrets.Lookup(own, s.Name)
+			return !set && r.Instance.Secrets.Revisions[s.Name] != ""
+		})
 		err = errDeclined
-		if r.Instance.Ref.Boot != "" {
+		if r.Instance.Ref.Boot != "" && !supplied {
 			err = a.convergeFlags(ctx, engine, targetOf(r), &flags, steering{unattended: true, restart: restart, asks: func(s plan.Sandbox) bool { return s.Boots() && !restart }})
 		}
 		result := "updated"
