@@ -31,7 +31,7 @@ func (d *driver) Diagnose(ctx context.Context) []drivers.Finding {
 	finding := drivers.Finding{Subject: Name}
 	_, err := d.Capabilities(ctx)
 	if err == nil {
-		if err = d.msb.do(ctx, "ls"); err != nil {
+		if err = d.msb.Do(ctx, "ls"); err != nil {
 			finding.Fix = "`msb doctor` says more."
 		}
 	}

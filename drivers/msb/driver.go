@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"acq/drivers"
+	"acq/drivers/clitool"
 	"acq/drivers/instances"
 	"acq/drivers/msb/guest"
 	"acq/drivers/shares"
@@ -48,7 +49,7 @@ func New(options Options) (drivers.Driver, error) {
 			return err
 		}
 		supervisor.KeepFromChildren()
-		if d.version, err = d.msb.version(context.Background(), options.CacheDir); err != nil {
+		if d.version, err = clitool.Version(context.Background(), d.msb.Tool, options.CacheDir, parseVersion); err != nil {
 			return err
 		}
 		return d.version.check()

@@ -9,7 +9,7 @@ func (d *driver) cachedDigest(ctx context.Context, image string) string {
 	if d.ready() != nil {
 		return ""
 	}
-	output, _ := d.msb.run(ctx, callTimeout, nil, "image", "inspect", "--format", "json", "--", image)
+	output, _ := d.msb.Ask(ctx, "image", "inspect", "--format", "json", "--", image)
 	type cached struct{ Digest, Reference string }
 	found, _ := findJSON(output, func(c cached) bool { return c.Digest != "" && c.Reference != "" })
 	return found.Digest

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"acq/drivers"
+	"acq/drivers/clitool"
 )
 
 // An inspection is what `msb inspect` says. It leaves out secrets' values, which another tool may have stored.
@@ -91,9 +92,9 @@ func parseInspection(output []byte, name string) (inspection, error) {
 
 // inspect waits for an instance that is between two states, as after an apply that was killed.
 func (t tool) inspect(ctx context.Context, ref drivers.Ref) (inspection, drivers.Status, error) {
-	for deadline := time.Now().Add(callTimeout); ; time.Sleep(200 * time.Millisecond) {
-		output, err := t.run(ctx, callTimeout, nil, "inspect", ref.Name, "--format", "json")
-		if says(err, "sandbox not found: "+ref.Name) {
+	for deadline := time.Now().Add(clitool.CallTimeout); ; time.Sleep(200 * time.Millisecond) {
+		output, err := t.Ask(ctx, "inspect", ref.Name, "--format", "json")
+		if clitool.Says(err, "sandbox not found: "+ref.Name) {
 			return inspection{}, drivers.Absent, nil
 		}
 		var found inspection

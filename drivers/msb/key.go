@@ -45,7 +45,7 @@ func (d *driver) authorizedKey(ctx context.Context) ([]byte, error) {
 		}
 	}
 	public := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer(seed).PublicKey())))
-	if err := d.msb.do(ctx, "ssh", "authorize", "--key", public+" acq"); err != nil {
+	if err := d.msb.Do(ctx, "ssh", "authorize", "--key", public+" acq"); err != nil {
 		return nil, err
 	}
 	return seed, atomicwriter.WriteFile(d.authorizedKeyFile(), seed, 0o600)
@@ -58,7 +58,7 @@ func signer(seed []byte) ssh.Signer {
 
 // connect must be called only for an instance that runs: msb would boot a stopped one.
 func (t tool) connect(name string, seed []byte) (*guest.Session, error) {
-	session, err := guest.Connect(t.command(context.Background(), "ssh", "serve", name, "--stdio", "--no-inactivity-timeout"), signer(seed))
+	session, err := guest.Connect(t.Command(context.Background(), "ssh", "serve", name, "--stdio", "--no-inactivity-timeout"), signer(seed))
 	if err != nil {
 		return nil, fmt.Errorf("`msb ssh serve` failed: %w", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"acq/drivers"
+	"acq/drivers/clitool"
 	"acq/drivers/instances"
 	"acq/drivers/msb/guest"
 	"acq/drivers/shares"
@@ -65,8 +66,8 @@ func (d *driver) create(ctx context.Context, name string, config drivers.Config,
 		return false, err
 	}
 	_, values := secretValues(config)
-	_, err = msb.run(ctx, createTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
-	return says(err, "already exists"), unless("already exists", err)
+	_, err = msb.run(ctx, clitool.CreateTimeout, values, slices.Concat([]string{"create", "--name", name}, wanted.createFlags(d.version, dir), source)...)
+	return clitool.Says(err, "already exists"), clitool.Unless("already exists", err)
 }
 
 func overruled(what string) error {
@@ -74,7 +75,7 @@ func overruled(what string) error {
 }
 
 func (d *driver) bootLog(ctx context.Context, name string) error {
-	output, err := d.msb.run(ctx, callTimeout, nil, "logs", "--source", "system", name)
+	output, err := d.msb.Ask(ctx, "logs", "--source", "system", name)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (d *driver) Start(ctx context.Context, ref drivers.Ref, config drivers.Conf
 	variables, values := secretValues(config)
 	if found.Config.changeableDifference(wanted) != "" {
 		flags := slices.Concat(wanted.sizeFlags(), wanted.secretFlags(d.version, variables), removedSecrets(found, wanted))
-		if _, err := d.msb.run(ctx, callTimeout, values, append([]string{"modify", ref.Name, "--next-start"}, flags...)...); err != nil {
+		if _, err := d.msb.run(ctx, clitool.CallTimeout, values, append([]string{"modify", ref.Name, "--next-start"}, flags...)...); err != nil {
 			return ref, err
 		}
 	}
@@ -190,7 +191,7 @@ func (d *driver) supervise(ctx context.Context, ref drivers.Ref, config drivers.
 	if err = supervisor.Spawn(dir, supervisorName, []string{}, message); err == nil {
 		ref.Boot, err = supervisor.Boot(dir)
 	}
-	if says(err, "msb ssh serve") {
+	if clitool.Says(err, "msb ssh serve") {
 		err = errors.Join(err, os.Remove(d.authorizedKeyFile()), d.bootLog(ctx, ref.Name))
 	}
 	if err != nil {
@@ -213,7 +214,7 @@ func (d *driver) Update(ctx context.Context, ref drivers.Ref, config drivers.Con
 	wanted := settingsOf(config)
 	variables, values := secretValues(config)
 	if flags := append(wanted.secretFlags(d.version, variables), removedSecrets(found, wanted)...); len(flags) > 0 {
-		if _, err := d.msb.run(ctx, callTimeout, values, append([]string{"modify", ref.Name}, flags...)...); err != nil {
+		if _, err := d.msb.run(ctx, clitool.CallTimeout, values, append([]string{"modify", ref.Name}, flags...)...); err != nil {
 			return err
 		}
 	}
@@ -247,8 +248,8 @@ func (d *driver) halt(ctx context.Context, name string, status drivers.Status) e
 		}
 	}
 	// After its time, 0.6 kills the guest, and 0.7 only fails.
-	if status == drivers.Running && d.msb.do(ctx, "stop", "--timeout", "30", name) != nil {
-		if err := d.msb.do(ctx, "stop", "--force", name); err != nil {
+	if status == drivers.Running && d.msb.Do(ctx, "stop", "--timeout", "30", name) != nil {
+		if err := d.msb.Do(ctx, "stop", "--force", name); err != nil {
 			return err
 		}
 	}
@@ -267,7 +268,7 @@ func (d *driver) Remove(ctx context.Context, ref drivers.Ref) error {
 		err = d.halt(ctx, ref.Name, status)
 	}
 	if err == nil && status.Present() {
-		err = d.msb.do(ctx, "rm", ref.Name)
+		err = d.msb.Do(ctx, "rm", ref.Name)
 	}
 	if err == nil {
 		err = d.dropUnlisted(ref.Name)

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"acq/drivers"
+	"acq/drivers/clitool"
 	"acq/drivers/conformance"
 	"acq/kits"
 	"acq/spec"
@@ -127,7 +128,7 @@ func TestSnapshotsSurviveKills(t *testing.T) {
 	home, ctx := shortDir(t), context.Background()
 	d := openDriver(home)
 	held := func() string {
-		listed, err := d.msb.run(ctx, callTimeout, nil, "snapshot", "ls")
+		listed, err := d.msb.Ask(ctx, "snapshot", "ls")
 		must(t, err)
 		var names []string
 		for _, pattern := range []string{d.msb.sandboxDir("*"), d.msb.volumeDir("acq-*"), home + "/instances/*", home + "/storage/*", home + "/snapshots/*"} {
@@ -144,7 +145,7 @@ func TestSnapshotsSurviveKills(t *testing.T) {
 	take := call{Home: home, Name: source.Name, Take: second}
 	take.killAt(t, "snapshot create")
 	unfinished := newCall(home, second)
-	if _, err := unfinished.make(ctx); !says(err, "never finished") {
+	if _, err := unfinished.make(ctx); !clitool.Says(err, "never finished") {
 		t.Errorf("restoring half a snapshot: %v", err)
 	}
 	unfinished.remove(t)
@@ -187,7 +188,7 @@ func TestSnapshotsSurviveKills(t *testing.T) {
 	rebuilt.Config.From, rebuilt.Config.Owner, rebuilt.Config.Machine.Volumes = drivers.Ref{Name: restored.Name}, restored.Config.Owner, nil
 	ref, err := rebuilt.make(ctx)
 	must(t, cmp.Or(err, d.Remove(ctx, drivers.Ref{Name: restored.Name})))
-	if err := d.Snapshot(ctx, ref, second); !says(err, "is running") {
+	if err := d.Snapshot(ctx, ref, second); !clitool.Says(err, "is running") {
 		t.Errorf("a snapshot of a running instance: %v", err)
 	}
 	must(t, cmp.Or(d.Stop(ctx, ref), d.Snapshot(ctx, ref, second), d.Remove(ctx, ref), d.RemoveStorage(ctx, restored.Name)))
@@ -217,7 +218,7 @@ func TestASnapshotOpensWithAnotherMSBAndOnlyOnItsImage(t *testing.T) {
 
 	// The name now stands for another image, and the snapshot's own is asked for by a digest that no registry has.
 	restored.Config.Machine.Image = "localhost/full:1"
-	if _, err := restored.make(t.Context()); !says(err, "`msb create` failed") {
+	if _, err := restored.make(t.Context()); !clitool.Says(err, "`msb create` failed") {
 		t.Errorf("it was restored on another image: %v", err)
 	}
 	restored.remove(t)

@@ -15,6 +15,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"acq/drivers"
+	"acq/drivers/clitool"
 	"acq/kits/tree"
 )
 
@@ -86,7 +87,7 @@ func (d *driver) copyRoot(ctx context.Context, msb tool, source inspection, scra
 		return err
 	}
 	defer dropArtifacts(ctx, msb, scratch)
-	if _, err := msb.run(ctx, createTimeout, nil, "snapshot", "create", source.Name, from, source.Name, "--dest-dir", artifactsDir(scratch)); err != nil {
+	if _, err := msb.run(ctx, clitool.CreateTimeout, nil, "snapshot", "create", source.Name, from, source.Name, "--dest-dir", artifactsDir(scratch)); err != nil {
 		return err
 	}
 	made := artifacts(scratch)
@@ -125,7 +126,7 @@ func artifacts(scratch string) (dirs []string) {
 // dropArtifacts takes those off msb's list. A failure leaves only a line there, and must not block a removal for good.
 func dropArtifacts(ctx context.Context, msb tool, scratch string) {
 	for _, artifact := range artifacts(scratch) {
-		_ = msb.do(ctx, "snapshot", "rm", "--force", artifact)
+		_ = msb.Do(ctx, "snapshot", "rm", "--force", artifact)
 	}
 	_ = tree.Remove(artifactsDir(scratch))
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"acq/drivers/clitool"
 )
 
 // The first case is format 1, which users have stored: never edit it.
@@ -31,7 +33,7 @@ func TestARootCopyOpensOnlyIfWhole(t *testing.T) {
 			}
 		}
 		root, err := readRootCopy(dir)
-		if want == "" && (err != nil || root != rootCopy{1, "localhost/plain:1", "sha256:6c4d", true}) || want != "" && !says(err, want) {
+		if want == "" && (err != nil || root != rootCopy{1, "localhost/plain:1", "sha256:6c4d", true}) || want != "" && !clitool.Says(err, want) {
 			t.Errorf("%s: got %+v, %v, want %q", text, root, err, want)
 		}
 	}

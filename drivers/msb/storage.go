@@ -14,6 +14,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 
 	"acq/drivers"
+	"acq/drivers/clitool"
 	"acq/kits"
 	"acq/kits/tree"
 )
@@ -123,8 +124,8 @@ func (d *driver) RemoveStorage(ctx context.Context, storage string) error {
 
 func (d *driver) removeStorage(ctx context.Context, msb tool, storage string) error {
 	for _, name := range d.disks(storage) {
-		err := msb.do(ctx, "volume", "rm", name)
-		if says(err, "volume not found") {
+		err := msb.Do(ctx, "volume", "rm", name)
+		if clitool.Says(err, "volume not found") {
 			err = tree.Remove(msb.volumeDir(name)) // What an msb that was cut off has left.
 		}
 		if err != nil {
