@@ -39,7 +39,8 @@ func (a *Archive) Repack(stream *tar.Writer, dir string) error {
 			break
 		} else if err != nil {
 			return fmt.Errorf("unpacking the agent: %w", err)
-		} else if header.Typeflag != tar.TypeReg {
+		}
+		if header.Typeflag != tar.TypeReg {
 			continue
 		}
 		_, name, _ := strings.Cut(strings.TrimPrefix(header.Name, "./"), "/")
