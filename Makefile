@@ -54,7 +54,7 @@ cross:
 	GOOS=linux GOARCH=arm64 go build ./...
 
 bench: build
-	missed=0; for name in engine network check images keep; do go run ./testdata/bench/$$name -acq bin/acq || missed=1; done; exit $$missed
+	missed=0; for name in engine network check images keep run; do go run ./testdata/bench/$$name -acq bin/acq || missed=1; done; exit $$missed
 
 bench-msb:
 	testdata/msb/test.sh testdata/msb/bench.sh

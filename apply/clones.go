@@ -191,3 +191,15 @@ func (e *Engine) findClones(volumes string, machine spec.Machine) (clones []reco
 	}
 	return clones
 }
+
+// firstStorage returns the storage under which the remotes of these clones were made, which a restore has left as it was.
+func (e *Engine) firstStorage(clones []record.Clone) string {
+	views := filepath.Join(e.DataDir, "remotes")
+	storages, _ := os.ReadDir(views)
+	for _, storage := range storages {
+		if slices.ContainsFunc(clones, func(c record.Clone) bool { return !isGone(filepath.Join(views, storage.Name(), c.Key)) }) {
+			return storage.Name()
+		}
+	}
+	return ""
+}

@@ -25,14 +25,18 @@ type listing struct {
 // instancesOf lists the instances that were made for a project, leaving out the known names.
 func (e *Engine) instancesOf(ctx context.Context, project string, known map[string]bool) (found []listing, err error) {
 	for _, backend := range e.Backends {
-		if _, err := backend.usable(ctx); err != nil {
-			continue
-		}
 		driver, err := backend.Open()
 		if err != nil {
-			return nil, err
+			continue
 		}
+		// Listing is free where there is nothing, and asking whether a backend works is not.
 		listings, err := driver.List(ctx, project, known)
+		if err == nil && len(listings) == 0 {
+			continue
+		}
+		if _, unusable := backend.usable(ctx); unusable != nil {
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("listing the instances of %s: %w", backend.Name, err)
 		}
@@ -103,6 +107,9 @@ func (e *Engine) Import(ctx context.Context, project, name, instance string, fla
 		Storage: l.Owner.Storage, Drivers: []string{l.driver}, Stores: true, Clones: e.findClones(l.Owner.Storage, l.Machine),
 		Instance: &record.Instance{Driver: l.driver, Ref: drivers.Ref{Name: l.Ref.Name, Identity: l.Ref.Identity}, Machine: l.Machine},
 	}
+	if first := e.firstStorage(r.Clones); first != "" && first != r.Storage {
+		r.Storage, r.Restored = first, r.Storage
+	}
 	if flagsOf != nil {
 		r.Origin, r.Flags = record.FromFlags, flagsOf(l.Machine)
 	}
@@ -137,7 +144,7 @@ func (e *Engine) Succeed(ctx context.Context, project, name, driverName string, 
 		j := &job{Plan: &Plan{engine: e}, record: &record.Sandbox{Instance: foreign}, live: seen.Ref}
 		var size int64
 		size, uncopied = e.State.SaveKept(r, func(archive io.Writer) error {
-			return j.asRoot(ctx, "reading it", drivers.Command{Argv: program.Pack(spec.HistoryPaths(), nil), Stdout: archive})
+			return j.asRoot(ctx, "reading it", drivers.Command{Argv: program.Archive(spec.HistoryPaths(), nil), Stdout: archive})
 		})
 		if r.Kept = uncopied == nil && size > 0; errors.Is(uncopied, drivers.ErrNotRunning) {
 			uncopied = fmt.Errorf("the %s driver cannot run a command in an instance that it has not started", driverName)
@@ -178,13 +185,14 @@ func (p *Plan) findUnrecorded(ctx context.Context) error {
 	for _, j := range p.jobs {
 		if j.record == nil {
 			fresh[j.input.Name] = j
-			continue
 		}
-		for _, instance := range j.record.Instances() {
+	}
+	for _, r := range p.records {
+		for _, instance := range r.Instances() {
 			known[instance.Ref.Name] = true
 		}
 	}
-	if len(fresh) == 0 || p.request.Goal != plan.Converge {
+	if len(fresh) == 0 && len(p.records) > 0 || p.request.Goal != plan.Converge {
 		return nil
 	}
 	found, err := p.engine.instancesOf(ctx, p.request.Project, known)

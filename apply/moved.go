@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"acq/kits"
+	"acq/kits/program"
 	"acq/spec"
 	"acq/state/folderid"
 	"acq/state/record"
@@ -79,7 +80,7 @@ func (p *Plan) findMoved(fresh map[string]*job) error {
 		case certain:
 			j.fail(fmt.Errorf("%w; `acq apply --replace %s` leaves that sandbox alone and creates another", movedError(former), name))
 		default:
-			j.warnings = append(j.warnings, fmt.Sprintf("%s is gone, and had a sandbox of this name; if that was this project, run `acq import` before you apply", former))
+			j.warnings = append(j.warnings, fmt.Sprintf("%s is gone, and had a sandbox of this name; if that was this project, run `acq import --from %s` before you apply", former, program.Quote(former)))
 		}
 	}
 	return err

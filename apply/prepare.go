@@ -57,6 +57,8 @@ type Plan struct {
 	engine  *Engine
 	request Request
 	jobs    []*job
+	// records are all that were read, also of sandboxes that have no job.
+	records []*record.Sandbox
 	locks   map[string]func()
 }
 
@@ -237,6 +239,7 @@ func (p *Plan) gather(names []string) error {
 	if err := errors.Join(readers.Wait(), errors.Join(failures...)); err != nil {
 		return err
 	}
+	p.records = slices.DeleteFunc(slices.Clone(records), func(r *record.Sandbox) bool { return r == nil })
 	jobs := map[string]*job{}
 	for i, name := range names {
 		jobs[name] = &job{Plan: p, record: records[i], input: plan.Input{

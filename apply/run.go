@@ -170,7 +170,7 @@ func (j *job) adopt() {
 	if flags := j.request.Flags; flags != nil {
 		j.record.Origin, j.record.Flags = record.FromFlags, flags
 	}
-	if j.input.Goal == plan.Converge {
+	if j.input.Goal == plan.Converge || j.input.Goal == plan.Restore {
 		j.record.Folder = folderid.Of(j.request.Project)
 	}
 	if j.input.Seen.Status.Present() {

@@ -83,6 +83,9 @@ func (a *app) checkOptions(flags *fileFlags) (options project.Options, err error
 	if dirs, _ := a.folders(); filepath.IsAbs(dirs.cache) {
 		options.CacheDir = dirs.cache
 	}
+	if options.CatalogCommit, err = a.settings.CatalogCommit(); err != nil {
+		return options, err
+	}
 	options.Dir, err = project.Find(".")
 	return options, err
 }

@@ -39,7 +39,7 @@ func (a *app) importCommand() *cobra.Command {
 		case len(args) == 2:
 			return a.importInstance(ctx, engine, dir, label(args[0]), args[1])
 		}
-		if path, _ := engine.FormerFolder(dir); path != "" && len(args) == 0 {
+		if path, certain := engine.FormerFolder(dir); certain && len(args) == 0 {
 			return reconnect(ctx, engine, dir, path)
 		}
 		return a.importUnrecorded(ctx, engine, dir, label(strings.Join(args, "")))
@@ -114,7 +114,7 @@ func (a *app) forgetCommand() *cobra.Command {
 			}
 			instance, err := engine.Forget(command.Context(), dir, name)
 			if err == nil {
-				fmt.Printf("Forgot sandbox.%s. %s is left as it is, running or not; `acq import %[1]s` takes it back.\n", name, instance)
+				fmt.Printf("Forgot sandbox.%s. %s is left as it is, running or not; `acq import %[1]s %[2]s` takes it back.\n", name, instance)
 			}
 			return err
 		},

@@ -100,7 +100,7 @@ func (a *app) prunable(ctx context.Context, force bool) ([]apply.Prunable, error
 	for _, s := range snapshots {
 		dirs = append(dirs, s.Project)
 	}
-	options := apply.PruneOptions{Force: force, Declares: func(dir, name string) bool { return uses[dir].Declares(name) }}
+	options := apply.PruneOptions{Force: force, Folders: slices.Clone(dirs), Declares: func(dir, name string) bool { return uses[dir].Declares(name) }}
 	var cached []string
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
 		if dir == "" {
