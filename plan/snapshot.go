@@ -82,7 +82,7 @@ func (p *planner) restore() {
 	case p.instance.Driver != from.Instance.Driver:
 		p.problem("it runs on %s, and the snapshot is of %s; move it there with `acq --backend %[2]s recreate %s`", p.instance.Driver, from.Instance.Driver, p.Name)
 	case p.canSnapshot():
-		p.snapshotStopped("the sandbox was being replaced by " + from.Name)
+		p.snapshotStopped("the sandbox was stopped for a restore")
 	}
 	if len(p.plan.Problems) > 0 {
 		return

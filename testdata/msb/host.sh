@@ -30,7 +30,7 @@ if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
 fi
 
 tar -cf "$job/files.tar" -C "$job/files" .
-timeout "${ACQ_MSB_HOST_TIMEOUT:-3600}" qemu-system-x86_64 -nodefaults -display none -no-reboot \
+timeout "${ACQ_MSB_HOST_TIMEOUT:-10800}" qemu-system-x86_64 -nodefaults -display none -no-reboot \
 	-accel tcg -cpu EPYC,+svm,+npt -m 6G -smp 1 \
 	-kernel "$cache/vmlinuz" -initrd "$cache/initrd" \
 	-append 'root=/dev/vda rootfstype=ext4 rw init=/boot.sh console=ttyS0 loglevel=1 panic=-1 mitigations=off' \
