@@ -40,7 +40,22 @@ func (j *job) createFirst(ctx context.Context) error {
 		}
 	}
 	j.record.Lifecycle = j.input.Wanted.Lifecycle
-	return j.createNamed(ctx, name, &j.record.Instance, &record.Instance{}, func(*drivers.Config) {})
+	instance, seed := j.seeded(ctx)
+	return j.createNamed(ctx, name, &j.record.Instance, instance, func(config *drivers.Config) { config.From = seed })
+}
+
+// seeded returns a first instance, and the other tool's one whose disk it starts with, if there still is such a one.
+func (j *job) seeded(ctx context.Context) (*record.Instance, drivers.Ref) {
+	seed := j.record.Seed
+	if seed == nil {
+		return &record.Instance{}, drivers.Ref{}
+	}
+	status := j.engine.observeOne(ctx, seed, drivers.Probe{}).Status
+	if status == drivers.Absent || status == drivers.Foreign || seed.Driver != j.input.Capabilities.Name || seed.Machine.Image != j.input.Wanted.Machine.Image {
+		j.say(Notice, "it starts without the disk of "+seed.Ref.Name+", which is gone, or has another driver or image")
+		return &record.Instance{}, drivers.Ref{}
+	}
+	return &record.Instance{Machine: seed.Machine}, seed.Ref
 }
 
 func (j *job) createNext(ctx context.Context, step plan.Step) error {
@@ -91,7 +106,7 @@ func (j *job) boot(ctx context.Context, call func(drivers.Driver) (drivers.Ref, 
 		return err
 	})
 	if err == nil {
-		instance.Ref.Identity, instance.Unbooted = j.live.Identity, false
+		instance.Ref.Identity, instance.Unbooted, j.record.Seed = j.live.Identity, false, nil
 	} else if j.engine.observeOne(ctx, instance, drivers.Probe{}).Status == drivers.Unknown {
 		instance.Quarantine = "its boot could not be confirmed"
 	}

@@ -129,8 +129,8 @@ func (e *Engine) lockUnrecorded(ctx context.Context, project, name string) (unlo
 }
 
 // Succeed records a sandbox that follows another tool's instance of the same name. That instance is only read: its rules and
-// mounts are not acq's, so it is never booted, changed or owned. If it runs, its agents' history goes into the sandbox's
-// first instance; otherwise uncopied says why not.
+// mounts are not acq's, so it is never booted, changed or owned. The sandbox's first instance gets its whole disk if it is stopped,
+// which the record's Seed then says, and its agents' history if it runs. Otherwise uncopied says why not.
 func (e *Engine) Succeed(ctx context.Context, project, name, driverName string, flags *record.Flags) (uncopied, err error) {
 	unlock, err := e.lockUnrecorded(ctx, project, name)
 	if err != nil {
@@ -150,7 +150,11 @@ func (e *Engine) Succeed(ctx context.Context, project, name, driverName string, 
 			uncopied = fmt.Errorf("the %s driver cannot run a command in an instance that it has not started", driverName)
 		}
 	case drivers.Stopped:
-		uncopied = ErrStopped
+		if flags.Image = cmp.Or(flags.Image, seen.Image); seen.Image == "" || flags.Image != seen.Image {
+			uncopied = ErrStopped
+			break
+		}
+		r.Seed = &record.Instance{Driver: driverName, Ref: seen.Ref, Machine: spec.Machine{Image: seen.Image}}
 	default:
 		uncopied = errors.New(cmp.Or(seen.Reason, driverName+" no longer has it"))
 	}

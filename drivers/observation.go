@@ -41,6 +41,8 @@ type Observation struct {
 	Reason string
 	// Ref is complete as far as the status allows.
 	Ref Ref
+	// Image is that of a stopped instance, from a driver that can make another from its disk.
+	Image string
 	// Lost lists what a running instance was given and no longer has.
 	Lost []Loss
 	// Warnings are events that the user should hear of, and that need no step.

@@ -77,11 +77,13 @@ func (a *app) importFromBash(ctx context.Context, engine *apply.Engine, noted []
 		return "", err
 	}
 	name := view.Line(sandbox.Name)
-	fmt.Printf("Imported sandbox.%s from the bash tool: %s in %s, with %d kits. `acq run %[1]s` builds it anew.\n", name, view.Line(flags.Agent), view.Line(dir), len(flagspec.Sources(flags)))
-	fmt.Printf("The bash tool notes no image, port or further workspace; give those again. Its own instance is left as it is on %s.\n", view.Line(sandbox.Backend))
-	switch {
+	fmt.Printf("Imported sandbox.%s from the bash tool: %s in %s, with %d kits. `acq run %[1]s` starts it.\n", name, view.Line(flags.Agent), view.Line(dir), len(flagspec.Sources(flags)))
+	fmt.Printf("The bash tool notes no port or further workspace; give those again. Its own instance is left as it is on %s.\n", view.Line(sandbox.Backend))
+	switch r, _ := engine.State.Read(dir, sandbox.Name); {
+	case r != nil && r.Seed != nil:
+		fmt.Println("The sandbox will start with a copy of that instance's whole disk, so leave it stopped until then.")
 	case uncopied == nil:
-		fmt.Println("Its agents' history and logins were copied.")
+		fmt.Printf("Its agents' history and logins were copied. For its whole disk, stop it with %s, run `acq rm %s`, and import it again.\n", sandbox.Backend, name)
 	case errors.Is(uncopied, apply.ErrStopped):
 		fmt.Printf("Its agents' history was NOT copied, since %v. For that, start it with %s, run `acq rm %s`, and import it again.\n", uncopied, sandbox.Backend, name)
 	default:

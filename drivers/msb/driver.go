@@ -116,7 +116,8 @@ func (d *driver) observe(ctx context.Context, query drivers.Query) (drivers.Obse
 	}
 	seen.Ref.Identity = found.CreatedAt
 	if status == drivers.Stopped {
-		return drivers.Observation{Status: status, Ref: drivers.Ref{Name: found.Name, Identity: found.CreatedAt}, Warnings: seen.Warnings}, nil
+		ref := drivers.Ref{Name: found.Name, Identity: found.CreatedAt}
+		return drivers.Observation{Status: status, Ref: ref, Image: found.Config.Image.OCI.Reference, Warnings: seen.Warnings}, nil
 	}
 	// A microVM outlives its supervisor, so a new one is enough.
 	if seen.Status == drivers.Stopped || len(seen.Lost) > 0 && seen.Lost[0].Path == supervisor.LossPath {

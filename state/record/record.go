@@ -55,6 +55,8 @@ type Sandbox struct {
 
 	// Instance is nil once the sandbox's block has gone.
 	Instance *Instance `json:"instance,omitempty"`
+	// Seed is another tool's instance, a copy of whose disk the first one starts with. It is never acq's.
+	Seed *Instance `json:"seed,omitempty"`
 	// Next is a replacement that is still being built.
 	Next *Instance `json:"next,omitempty"`
 	// Retired instances are yet to be removed.
