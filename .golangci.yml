@@ -25,7 +25,7 @@ formatters:
   enable:
     - gofmt
 run:
-  build-tags: [msb, sbx]
+  build-tags: [agents, msb, sbx]
   allow-parallel-runners: true
 issues:
   max-issues-per-linter: 0

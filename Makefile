@@ -4,7 +4,7 @@ export CGO_ENABLED = 0
 PREFIX ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build install dist test-install test test-msb test-sbx soak soak-local soak-msb demo lint cross bench bench-msb
+.PHONY: build install dist test-install test test-msb test-agents test-sbx soak soak-local soak-msb demo lint cross bench bench-msb
 
 build:
 	go build -trimpath -ldflags '-s -w' -o bin/acq ./cmd/acq
@@ -27,6 +27,10 @@ test:
 # On real microVMs. MSB=quick runs the part that CI does.
 test-msb:
 	testdata/msb/test.sh $(MSB)
+
+# Downloads the real agents, and runs them against a model of the test's own. It needs tmux and Node 20.
+test-agents:
+	go test -tags agents -count 1 -timeout 20m -run RealAgents ./cmd/acq
 
 # Against your own sbx, signed in and with the policy deny-all.
 test-sbx:

@@ -44,7 +44,7 @@ func TestTheStandInIsNoPartOfAcq(t *testing.T) {
 // A line that starts with "[stand-in]" gets onlyStandIn in place of that.
 func runOnSBX(t *testing.T, own []string, install func(home string) (string, error), onlyStandIn string) {
 	for _, name := range []string{
-		"demo", "exec", "copy", "kits", "services", "ports", "recreate", "keep", "kept-clone", "kept-history", "kept-moved",
+		"demo", "exec", "copy", "kits", "services", "ports", "recreate", "keep", "kept-agent", "kept-clone", "kept-history", "kept-moved",
 		"git-checkout", "git-worktree", "git-host-changes",
 	} {
 		own = append(own, repository+"/testdata/script/"+name+".txtar")

@@ -57,5 +57,5 @@ func Launch(command drivers.Command) string {
 	}
 	return `export PATH=/home/agent/.local/bin:$PATH SHELL=/bin/sh
 [ ! -x /bin/bash ] || SHELL=/bin/bash
-cd ` + dir + " || exit 127\n" + program.Exports(env) + "exec " + program.QuoteAll(argv)
+cd ` + dir + " || exit 127\n" + program.Exports(env) + "export ACQ_PATH=\"$PATH\"\nexec " + program.QuoteAll(argv)
 }

@@ -24,7 +24,11 @@ if [ ! -x "$as_agent" ]; then
 		[ ! -f /etc/shadow ] || grep -q '^agent:' /etc/shadow || echo 'agent:*::::::::' >>/etc/shadow
 		find /home/agent -xdev -exec chown -h 1000:1000 {} + 2>/dev/null || chown 1000:1000 /home/agent
 	fi
-	echo 'agent ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/acq-agent
+	printf '%s\n' 'agent ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/acq-agent \
+		'Defaults:agent env_keep += "*_PROXY *_proxy SSL_CERT_* *_CA_BUNDLE NODE_EXTRA_CA_CERTS"'
+	# An image's /etc/profile replaces the PATH that a command was given.
+	# shellcheck disable=SC2016
+	mkdir -p /etc/profile.d && echo '[ -z "${ACQ_PATH-}" ] || PATH=$ACQ_PATH' >/etc/profile.d/00-acq-path.sh
 	if setpriv --reuid 1000 --regid 1000 --init-groups true 2>/dev/null; then
 		switch="$(command -v setpriv) --reuid 1000 --regid 1000 --init-groups --"
 	else

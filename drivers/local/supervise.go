@@ -85,7 +85,7 @@ func boot(message bootMessage, lock *os.File) (*initProcess, *sharedFolders, err
 	}
 	server := &supervisor.Supervisor{
 		Dir: message.Dir, Boot: message.Boot, Guest: folders,
-		Configure: supervisor.Gate(gate, policy.TrustEnv(rootfs.CABundle, rootfs.CAFile), folders.SetEnv),
+		Configure: supervisor.Gate(gate, policy.TrustEnv(rootfs.CABundle), folders.SetEnv),
 	}
 	return first, folders, server.Serve(message.Settings)
 }

@@ -6,25 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 
 	"acq/drivers"
 )
-
-func checkVirtualization() error {
-	if runtime.GOOS != "linux" {
-		return nil
-	}
-	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
-	switch {
-	case errors.Is(err, os.ErrPermission):
-		return errors.New("you may not use /dev/kvm; run `sudo usermod -aG kvm $USER`, and log in again")
-	case err != nil:
-		return errors.New("this machine has no /dev/kvm; turn virtualisation on in its firmware, or nested virtualisation for a virtual machine")
-	}
-	return device.Close()
-}
 
 // Diagnose boots nothing, since that would pull an image.
 func (d *driver) Diagnose(ctx context.Context) []drivers.Finding {

@@ -14,6 +14,7 @@ import (
 	"acq/drivers"
 	"acq/drivers/clitool"
 	"acq/drivers/instances"
+	"acq/drivers/kvm"
 	"acq/drivers/msb/guest"
 	"acq/drivers/shares"
 	"acq/drivers/supervisor"
@@ -65,7 +66,7 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 	if !supervisor.AgentAnswers(d.agentSocket) {
 		capabilities.Caveats[drivers.FeatureSSHAgent] = supervisor.NoAgent
 	}
-	return capabilities, checkVirtualization()
+	return capabilities, kvm.Check(kvm.Device)
 }
 
 func (d *driver) List(ctx context.Context, project string, known map[string]bool) ([]drivers.Listing, error) {

@@ -72,7 +72,7 @@ func newGuest(t *testing.T, hostEnv ...string) (*sandbox, []*os.File) {
 	bundle := slices.Concat(s.root.PEM(), s.gateway.CACertificate())
 	s.trusted.AppendCertsFromPEM(bundle)
 	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir}
-	for name, value := range policy.TrustEnv(write("bundle.pem", bundle), write("ca.pem", s.gateway.CACertificate())) {
+	for name, value := range policy.TrustEnv(write("bundle.pem", bundle)) {
 		s.env = append(s.env, name+"="+value)
 	}
 

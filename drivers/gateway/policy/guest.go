@@ -16,18 +16,14 @@ func Placeholder(secretName string) string {
 }
 
 // TrustEnv returns the variables that make a guest's TLS clients trust the sandbox's CA.
-// The file at bundlePath holds the usual roots and the CA; the one at caPath holds only the CA.
-func TrustEnv(bundlePath, caPath string) map[string]string {
-	return map[string]string{
-		"SSL_CERT_FILE":      bundlePath,
-		"CURL_CA_BUNDLE":     bundlePath,
-		"GIT_SSL_CAINFO":     bundlePath,
-		"REQUESTS_CA_BUNDLE": bundlePath,
-		"PIP_CERT":           bundlePath,
-		"AWS_CA_BUNDLE":      bundlePath,
-		"CARGO_HTTP_CAINFO":  bundlePath,
-		// These two add to the program's own roots.
-		"NODE_EXTRA_CA_CERTS": caPath,
-		"DENO_CERT":           caPath,
+// The file at bundlePath also holds the host's roots, which a program with roots of its own needs behind a corporate proxy.
+func TrustEnv(bundlePath string) map[string]string {
+	env := map[string]string{}
+	for _, name := range []string{
+		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
+		"NODE_EXTRA_CA_CERTS", "DENO_CERT",
+	} {
+		env[name] = bundlePath
 	}
+	return env
 }

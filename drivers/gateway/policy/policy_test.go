@@ -75,7 +75,7 @@ func TestPlaceholderIsStable(t *testing.T) {
 }
 
 func TestNoSecretCanReplaceATrustVariable(t *testing.T) {
-	for name := range TrustEnv("bundle", "ca") {
+	for name := range TrustEnv("bundle") {
 		if spec.CheckSecretEnv(name) == nil {
 			t.Errorf("%s is not reserved", name)
 		}
