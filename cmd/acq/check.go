@@ -23,6 +23,13 @@ func (a *app) ciCommands() []*cobra.Command { return []*cobra.Command{a.checkCom
 // isVM goes by name, since a runner has no backend to ask. A driver that is not listed counts as sharing the kernel.
 func isVM(driver string) bool { return driver == msb.Name || driver == sbx.Name }
 
+func (a *app) driverNames() (names []string) {
+	for _, backend := range a.backends(folders{}, nil) {
+		names = append(names, backend.Name)
+	}
+	return names
+}
+
 func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "check", Short: "Check the file and its pins, and show what a change lets agents reach", Args: cobra.NoArgs,
@@ -56,6 +63,7 @@ func (a *app) checkCommand() *cobra.Command {
 		if options.Project, err = a.checkOptions(file); err != nil {
 			return err
 		}
+		options.Drivers = a.driverNames()
 		report, err := check.Run(command.Context(), options)
 		if err == nil {
 			err = write(view.Check{Report: report}, os.Stdout)

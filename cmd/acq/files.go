@@ -80,7 +80,7 @@ func (a *app) validateCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		_, options, err := a.loadOptions(flags)
 		if err == nil {
-			err = project.Validate(command.Context(), options)
+			err = project.ValidateFor(command.Context(), options, a.driverNames())
 		}
 		if err == nil {
 			fmt.Println(project.FileName, "is valid.")

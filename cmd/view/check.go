@@ -75,6 +75,9 @@ func wording(change check.Change, quote func(string) string) string {
 		words = append(words, "with "+count(len(change.Hosts), "host", "hosts"))
 	}
 	add("from ", change.Via)
+	if change.Kind == reach.Incomparable {
+		words = append(words, "differs between machines")
+	}
 	return strings.Join(words, " ")
 }
 
@@ -216,7 +219,11 @@ func (c Check) GitHub(to io.Writer) error {
 // Markdown writes the report for a pull request or a job's summary.
 func (c Check) Markdown(to io.Writer) error {
 	w := bufio.NewWriter(to)
-	fmt.Fprintf(w, "### acq check\n\n**%s**\n\n", c.Verdict())
+	title := "acq check"
+	if c.Project != "." {
+		title += " in " + codeSpan(c.Project)
+	}
+	fmt.Fprintf(w, "### %s\n\n**%s**\n\n", title, c.Verdict())
 	writeFindings(w, "Errors", c.Errors)
 	writeFindings(w, "Warnings", c.Warnings)
 	if len(c.Sandboxes) > 0 {

@@ -1,12 +1,15 @@
-# Copy to .github/workflows/. Set the repository variables ACQ_URL and ACQ_SHA256 to a build of acq for Linux.
+# Copy to .github/workflows/. Set the repository variable ACQ_URL to an acq_VERSION_linux_amd64.tar.gz, and ACQ_SHA256 to its checksum.
 # A pull request that widens reach fails until the label "reach-approved" is added. A later push needs the label anew.
 name: Sandbox check
+# The name of a run records which commit the label was given to.
+run-name: ${{ github.event.label.name == 'reach-approved' && 'Reach approved' || 'Sandbox check' }}
 
 on:
   pull_request:
     types: [opened, synchronize, reopened, labeled]
 
 permissions:
+  actions: read
   contents: read
 
 jobs:
@@ -25,15 +28,34 @@ jobs:
           ACQ_URL: ${{ vars.ACQ_URL }}
           ACQ_SHA256: ${{ vars.ACQ_SHA256 }}
         run: |
-          mkdir -p "$RUNNER_TEMP/bin"
-          curl -fsSL -o "$RUNNER_TEMP/bin/acq" "$ACQ_URL"
-          echo "$ACQ_SHA256  $RUNNER_TEMP/bin/acq" | sha256sum --check
-          chmod +x "$RUNNER_TEMP/bin/acq"
-          echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
+          mkdir -p "$RUNNER_TEMP/acq"
+          curl -fsSL -o "$RUNNER_TEMP/acq.tar.gz" "$ACQ_URL"
+          echo "$ACQ_SHA256  $RUNNER_TEMP/acq.tar.gz" | sha256sum --check
+          tar -xzf "$RUNNER_TEMP/acq.tar.gz" -C "$RUNNER_TEMP/acq" --strip-components=1
+          echo "$RUNNER_TEMP/acq" >>"$GITHUB_PATH"
 
-      - name: Check
+      - name: Check every project
         env:
-          GATE: ${{ github.event.label.name != 'reach-approved' }}
+          ADDED: ${{ github.event.label.name == 'reach-approved' }}
+          LABELLED: ${{ contains(github.event.pull_request.labels.*.name, 'reach-approved') }}
+          COMMIT: ${{ github.event.pull_request.head.sha }}
+          GH_REPO: ${{ github.repository }}
+          GH_TOKEN: ${{ github.token }}
         run: |
-          acq check --base HEAD^1 --fail-on-widen="$GATE" --format markdown >>"$GITHUB_STEP_SUMMARY" || true
-          acq check --base HEAD^1 --fail-on-widen="$GATE" --format github
+          gate=true status=0
+          if [ "$ADDED" = true ]; then
+            gate=false
+          elif [ "$LABELLED" = true ]; then
+            runs=$(gh run list --workflow "$GITHUB_WORKFLOW" --commit "$COMMIT" --limit 100 --json displayTitle --jq '.[].displayTitle')
+            if grep -qx 'Reach approved' <<<"$runs"; then
+              gate=false
+            fi
+          fi
+          unset GH_TOKEN
+          git ls-files -z ':(glob,icase)**/sandbox.hcl' >"$RUNNER_TEMP/projects"
+          while IFS= read -r -d '' file; do
+            check=(acq -C "$(dirname "./$file")" check --base HEAD^1 --fail-on-widen="$gate")
+            "${check[@]}" --format markdown >>"$GITHUB_STEP_SUMMARY" || true
+            "${check[@]}" --format github || status=1
+          done <"$RUNNER_TEMP/projects"
+          exit "$status"

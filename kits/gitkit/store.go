@@ -37,6 +37,8 @@ type Store struct {
 	// CacheDir is acq's cache; the store keeps to a folder of its own below it. If it is empty, nothing is kept.
 	CacheDir string
 	Environ  []string
+	// Strict passes over the copies of an earlier acq, which did not record their repository and folder.
+	Strict bool
 	// Progress, unless it is nil, is called before a fetch, from any goroutine.
 	Progress func(string)
 }
@@ -53,11 +55,11 @@ type Request struct {
 func (r *Request) ref() string { return cmp.Or(r.Pin.Commit, r.Source.Ref) }
 
 // Cached returns a pinned kit if the cache holds it intact. It runs nothing.
-func (s Store) Cached(pin Pin) (fs.FS, bool) {
+func (s Store) Cached(source Source, pin Pin) (fs.FS, bool) {
 	if s.CacheDir == "" || pin == (Pin{}) {
 		return nil, false
 	}
-	packed, err := textfile.Read(s.archivePath(pin), 2*kits.MaxBytes)
+	packed, err := textfile.Read(s.CachePath(source, pin), 2*kits.MaxBytes)
 	if err != nil {
 		return nil, false
 	}
@@ -69,7 +71,7 @@ func (s Store) Cached(pin Pin) (fs.FS, bool) {
 func (s Store) Get(ctx context.Context, requests ...*Request) {
 	byURL := map[string][]*Request{}
 	for _, request := range requests {
-		if files, ok := s.Cached(request.Pin); ok {
+		if files, ok := s.Cached(request.Source, request.Pin); ok {
 			request.Files = files
 		} else {
 			byURL[request.Source.URL] = append(byURL[request.Source.URL], request)
@@ -176,7 +178,7 @@ func (s Store) pack(ctx context.Context, scratch repository, ref string, request
 	request.Files, request.Pin = files, found
 	if s.CacheDir != "" {
 		// A CI runner's home may be read-only.
-		if err := atomicwriter.WriteFile(s.archivePath(found), packed, 0o600); err != nil {
+		if err := atomicwriter.WriteFile(s.archivePath(request.Source, found), packed, 0o600); err != nil {
 			s.say("%s is not cached, and will be fetched again: %v", request.Source, err)
 		}
 	}
@@ -205,8 +207,3 @@ func (s Store) say(format string, args ...any) {
 }
 
 func (s Store) dir() string { return filepath.Join(s.CacheDir, "kits") }
-
-// archivePath covers the commit too, so that a pin whose commit alone was edited is not answered from the cache.
-func (s Store) archivePath(pin Pin) string {
-	return filepath.Join(s.dir(), string(kits.DigestOf([]byte(pin.Commit+" "+pin.Hash)))+".zip")
-}

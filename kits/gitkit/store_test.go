@@ -86,6 +86,36 @@ func TestHashCoversTheCommittedBytes(t *testing.T) {
 	}
 }
 
+func TestTheCacheOfAnEarlierAcqServesAllButAStrictStore(t *testing.T) {
+	o := newOrigin(t, oneKit())
+	_, pin, err := o.resolve("file://"+o.dir, "dir=k&ref=main")
+	o.must(err)
+	source, err := gitkit.ParseSource("git+file://" + o.dir + "#dir=k&ref=main")
+	o.must(err)
+	earlier := filepath.Join(o.store.CacheDir, "kits", string(kits.DigestOf([]byte(pin.Commit+" "+pin.Hash)))+".zip")
+	o.must(os.Rename(o.store.CachePath(source, pin), earlier))
+	for _, o.store.Strict = range []bool{false, true} {
+		if _, cached := o.store.Cached(source, pin); cached == o.store.Strict || (o.store.CachePath(source, pin) == earlier) != cached {
+			t.Errorf("with Strict %v, cached is %v", o.store.Strict, cached)
+		}
+	}
+}
+
+func TestAFileOfAnInnerRepositoryIsTrackedOnlyWithIt(t *testing.T) {
+	o := newOrigin(t, oneKit())
+	inner := filepath.Join(o.dir, "inner")
+	o.must(os.Rename(newOrigin(t, oneKit()).dir, inner))
+	tracks := func(name string) bool {
+		tracked, err := (&gitkit.Worktree{Top: o.dir, Environ: o.store.Environ}).Tracks(t.Context(), filepath.Join(inner, name))
+		o.must(err)
+		return tracked
+	}
+	before := tracks("k/spec.yaml")
+	if o.git("", "add", "inner"); before || !tracks("k/spec.yaml") || tracks("k/other") {
+		t.Errorf("got %v before git add, and then %v and %v", before, tracks("k/spec.yaml"), tracks("k/other"))
+	}
+}
+
 func TestLinksStayLinks(t *testing.T) {
 	o := newOrigin(t, fstest.MapFS{"files/out": {Data: []byte("/etc/passwd"), Mode: fs.ModeSymlink}})
 	files, _, err := o.resolve("file://"+o.dir, "ref=main")

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -29,6 +31,8 @@ type Options struct {
 	Base                  string
 	FailOnWiden, Outdated bool
 	Comparer              reach.Comparer
+	// Drivers are the names that a sandbox may choose from.
+	Drivers []string
 }
 
 // A checker is one run.
@@ -36,7 +40,12 @@ type checker struct {
 	Options
 	// tree is the working files of the repository, or of the project if it is in none.
 	tree hostpath.Tree
-	head *project.Reviewed
+	// worktree has no Top outside a repository.
+	worktree gitkit.Worktree
+	// base is nil unless it was read, and has a project file.
+	head, base *project.Reviewed
+	// doubts can hide a change since the base. They are found while its files are open.
+	doubts map[string][]project.Doubt
 }
 
 // Run returns an error only if it could not do the check. What is wrong with the project is in the report.
@@ -46,6 +55,7 @@ func Run(ctx context.Context, o Options) (Report, error) {
 		return Report{}, fmt.Errorf("%s is not in a git repository, so there is no revision to compare it with", o.Project.Dir)
 	}
 	c := &checker{Options: o, tree: hostpath.Tree{Root: cmp.Or(checkout, o.Project.Dir)}}
+	c.worktree = gitkit.Worktree{Top: checkout, Environ: o.Project.Environ}
 	root, err := os.OpenRoot(c.tree.Root)
 	if err != nil {
 		return Report{}, err
@@ -64,28 +74,55 @@ func Run(ctx context.Context, o Options) (Report, error) {
 }
 
 func (c *checker) run(ctx context.Context) (report Report, err error) {
-	if c.head, err = project.Review(ctx, c.Project, c.tree); err != nil {
+	if c.head, err = project.Review(ctx, c.Project, c.tree, c.Drivers); err != nil {
 		return report, err
 	}
 	report = Report{FailOnWiden: c.FailOnWiden, Diagnostics: c.head.Errors}
+	report.Project, _ = c.tree.Name(c.Project.Dir)
 	for _, problem := range c.head.Errors.Problems() {
 		report.Errors = append(report.Errors, c.finding(problem))
 	}
 	for _, problem := range c.head.Warnings {
 		report.Warnings = append(report.Warnings, c.finding(problem))
 	}
-	if c.head.Project == nil {
-		return report, nil
+	if err := c.checkTracked(ctx, &report); err != nil {
+		return report, err
 	}
-	if c.Base != "" {
+	valid := c.head.Project != nil
+	if valid {
+		c.warnOfDoubts(&report)
+	}
+	if valid && c.Base != "" {
 		if err := c.compare(ctx, &report); err != nil {
 			return report, err
 		}
 	}
-	if c.Outdated {
+	if valid || c.Base == "" {
+		for _, problem := range c.head.UnknownVars(c.base) {
+			c.fail(&report, problem)
+		}
+	}
+	if valid && c.Outdated {
 		err = c.listOutdated(ctx, &report)
 	}
 	return report, err
+}
+
+func (c *checker) fail(report *Report, problem diag.Problem) {
+	report.Diagnostics.Add(problem)
+	report.Errors = append(report.Errors, c.finding(problem))
+}
+
+func (c *checker) warnOfDoubts(report *Report) {
+	doubts := slices.Concat(slices.Collect(maps.Values(c.head.Doubts(nil)))...)
+	slices.SortFunc(doubts, func(a, b project.Doubt) int { return a.At.Start.Byte - b.At.Start.Byte })
+	for _, doubt := range slices.Compact(doubts) {
+		report.Warnings = append(report.Warnings, c.finding(diag.Problem{
+			At: doubt.At, Summary: "Reach differs between machines",
+			Detail: doubt.Name + " depends on where the project is, or is worked out from a variable with no default, so it cannot be compared. " +
+				"Write the value out, with a path from the project's folder, or give the variable a default.",
+		}))
+	}
 }
 
 // readBase takes a base that has no valid project as having no sandboxes, so that a doubt never passes.
@@ -95,6 +132,12 @@ func (c *checker) readBase(ctx context.Context, report *Report) ([]spec.Sandbox,
 		return nil, err
 	}
 	base, err := project.ReviewPast(ctx, c.Project, hostpath.Tree{Root: c.tree.Root, Files: revision})
+	if err == nil && base.Project != nil {
+		err = base.ReadUntracked(nil)
+	}
+	if c.base = base; err == nil || errors.Is(err, project.ErrNotFound) {
+		c.doubts = c.head.Doubts(base)
+	}
 	if err := revision.Close(); err != nil {
 		return nil, err
 	}
@@ -120,20 +163,30 @@ func (c *checker) readBase(ctx context.Context, report *Report) ([]spec.Sandbox,
 }
 
 func (c *checker) compare(ctx context.Context, report *Report) error {
+	if err := c.head.ReadUntracked(func(path string) (bool, error) { return c.worktree.Tracks(ctx, path) }); err != nil {
+		return err
+	}
 	before, err := c.readBase(ctx, report)
 	if err != nil {
 		return err
 	}
+	changes := map[string][]Change{}
+	for name, doubts := range c.doubts {
+		for _, doubt := range doubts {
+			changes[name] = append(changes[name], Change{reach.Change{Effect: reach.Widens, Kind: reach.Incomparable, Subject: doubt.Name}, c.place(doubt.At)})
+		}
+	}
 	for _, difference := range c.Comparer.Compare(before, c.head.Sandboxes, c.head.Moves) {
-		sandbox := Sandbox{Name: difference.Name}
 		for _, change := range difference.Changes {
 			place := c.place(c.head.Place(difference.Name, change))
 			if filepath.IsAbs(change.Subject) {
 				change.Subject = c.display(change.Subject)
 			}
-			sandbox.Changes = append(sandbox.Changes, Change{change, place})
+			changes[difference.Name] = append(changes[difference.Name], Change{change, place})
 		}
-		report.Sandboxes = append(report.Sandboxes, sandbox)
+	}
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		report.Sandboxes = append(report.Sandboxes, Sandbox{name, changes[name]})
 	}
 	return nil
 }
@@ -142,8 +195,7 @@ func (c *checker) listOutdated(ctx context.Context, report *Report) error {
 	moves, err := project.Outdated(ctx, c.Project, c.tree)
 	if problems, ok := errors.AsType[*project.Diagnostics](err); ok {
 		for _, problem := range problems.Problems() {
-			report.Diagnostics.Add(problem)
-			report.Errors = append(report.Errors, c.finding(problem))
+			c.fail(report, problem)
 		}
 		return nil
 	}

@@ -9,6 +9,8 @@ import (
 
 // A Report is all that a check found. Its text comes from the files, and must be shown as text.
 type Report struct {
+	// Project is its folder, from the top of the repository.
+	Project          string
 	Errors, Warnings []Finding
 	// Diagnostics holds Errors with their excerpts.
 	Diagnostics *diag.List

@@ -45,6 +45,7 @@ func (l *loader) instances() []instance {
 			all = append(all, i)
 		}
 	}
+	l.guardClones(all)
 	return all
 }
 

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"acq/kits/suggest"
 	"acq/spec"
 	"acq/spec/blocks"
+	"acq/spec/diag"
 	"acq/spec/expr"
 )
 
@@ -22,7 +24,7 @@ func (l *loader) moves(instances []instance) []spec.Move {
 			keys[i.block.Label] = append(keys[i.block.Label], i.key)
 		}
 	}
-	next, origin := map[string]string{}, map[string]*blocks.Block{}
+	next, origin, arrival := map[string]string{}, map[string]*blocks.Block{}, map[string]*blocks.Block{}
 	// Which instances a for_each has can depend on variables, so a move to a missing one is no error.
 	mayBeMissing := map[string]bool{}
 	for _, block := range l.root.Of("moved") {
@@ -36,7 +38,13 @@ func (l *loader) moves(instances []instance) []spec.Move {
 		case origin[from] != nil:
 			scope.Errorf(block.At, "Duplicate move", "The sandbox %q is already moved on line %d. Remove one of the moved blocks.", from, origin[from].At.Start.Line)
 		default:
-			next[from], origin[from] = to, block
+			// An apply goes by which of the two the machine has, which a reviewer cannot know.
+			if earlier := arrival[to]; earlier != nil && l.review != nil {
+				l.review.faults = append(l.review.faults, diag.Problem{At: block.At, Summary: "Duplicate move", Detail: fmt.Sprintf(
+					"Another sandbox is moved to %q on line %d. Remove one of the moved blocks; or, for a sandbox that was renamed twice, move its oldest name to the next.",
+					to, earlier.At.Start.Line)})
+			}
+			next[from], origin[from], arrival[to] = to, block, block
 		}
 	}
 

@@ -14,7 +14,7 @@ import (
 
 // pinKits starts to fetch the git kits. Once fetches is done, read pins and reads them.
 func (p *pinner) pinKits(ctx context.Context, fetches *sync.WaitGroup) (read func()) {
-	store := gitkit.Store{CacheDir: p.options.CacheDir, Environ: p.options.Environ, Progress: p.progress}
+	store := gitkit.Store{CacheDir: p.options.CacheDir, Environ: p.options.Environ, Progress: p.progress, Strict: p.review != nil}
 	all := slots(p, lockfile.Kit)
 	requests := make([]gitkit.Request, len(all))
 	var wanted []*gitkit.Request
@@ -24,7 +24,7 @@ func (p *pinner) pinKits(ctx context.Context, fetches *sync.WaitGroup) (read fun
 		request.Source = parsed.Source
 		switch {
 		case p.offline:
-			if files, ok := store.Cached(s.pin); ok {
+			if files, ok := store.Cached(request.Source, s.pin); ok {
 				request.Files, request.Pin = files, s.pin
 			}
 		case s.resolve:

@@ -15,7 +15,7 @@ import (
 func (f *fixture) review(source string) *project.Reviewed {
 	f.Helper()
 	f.write(project.FileName, source)
-	reviewed, err := project.Review(f.Context(), f.Options, hostpath.Tree{Root: f.Dir, Files: os.DirFS(f.Dir)})
+	reviewed, err := project.Review(f.Context(), f.Options, hostpath.Tree{Root: f.Dir, Files: os.DirFS(f.Dir)}, []string{"msb", "local"})
 	if f.must(err); reviewed.Project == nil {
 		f.Fatal(reviewed.Errors)
 	}
@@ -94,7 +94,7 @@ func TestReachIsComparedByMeaning(t *testing.T) {
 		{image("example.org/app:1", "a"), image("example.org/app:1", "b"), "+image"},
 		{image("example.org/app:1", "a"), image("example.org/app:one", "a"), "~image"},
 		{image("example.org/app:1", "a"), `image = "example.org/app:1"`, "+image"},
-		{`image = "example.org/app:1"`, image("example.org/app:1", "a"), "-image"},
+		{`image = "example.org/app:1"`, image("example.org/app:1", "a"), "+image"},
 		{"", "cpus = 2\nenv = { A = 1 }", ""},
 	} {
 		f := newFixture(t, "")
@@ -115,6 +115,37 @@ func TestReachFollowsRenames(t *testing.T) {
 	same(t, f.reachChanges(before, f.review(box("new", `"a"`))), "+sandbox, ~tier, -sandbox")
 	same(t, f.reachChanges(before, f.review(box("new", `"a"`)+moved)), "~sandbox")
 	same(t, f.reachChanges(before, f.review(box("new", `"a", "b"`)+moved)), "~sandbox, +sandbox, ~tier")
+
+	const wide = "tier = \"strict\"\nssh_agent = true\n"
+	before = f.review("sandbox \"a\" { tier = \"strict\" }\nsandbox \"old\" {\n" + wide + "}\n")
+	joined := "sandbox \"new\" {\n" + wide + "}\n" + moved + "\nmoved {\nfrom = sandbox.a\nto = sandbox."
+	for target, refused := range map[string]bool{"old": false, "new": true} {
+		after := f.review(joined + target + "\n}\n")
+		same(t, f.reachChanges(before, after), "~sandbox, +ssh_agent, ~sandbox")
+		same(t, strings.Contains(after.Errors.Error(), "Duplicate move"), refused)
+	}
+}
+
+func TestTheLockedAgentAndImageAreReach(t *testing.T) {
+	const claude, image = `agent = "claude"`, `image = "example.org/app:1"`
+	entry := claudeEntry("1.0.0", anyHash)
+	for _, c := range []struct{ before, beforeLock, after, afterLock, want string }{
+		{"", "", claude, entry, "+host locked.example.org:443, +agent claude"},
+		{claude, entry, "", "", "-host locked.example.org:443, -agent claude"},
+		{claude, entry, claude, entry, ""},
+		{claude, entry, claude, claudeEntry("1.0.1", anyHash), "+agent claude"},
+		{claude, entry, claude, strings.Replace(entry, "AAAA", "BBBB", 1), "+agent claude"},
+		{claude, entry, claude, strings.Replace(entry, `"]`, `", "b.example.org"]`, 1), "+host b.example.org:443"},
+		{`image = "host"`, "", "image = \"host\"\nagent = \"kiro\"", `agent "kiro" { hosts = [] }`, "+agent kiro"},
+		{image, `image "example.org/app:1" { unpinned = true }`, image, `image "example.org/app:1" { digest = "sha256:` + strings.Repeat("a", 64) + `" }`, "+image"},
+	} {
+		f := newFixture(t, "")
+		review := func(body, lock string) *project.Reviewed {
+			f.write(project.LockFileName, "format_version = 2\n"+lock)
+			return f.review(inSandbox("tier = \"strict\"\n" + body))
+		}
+		same(t, f.reachChanges(review(c.before, c.beforeLock), review(c.after, c.afterLock)), c.want)
+	}
 }
 
 func TestTheLockedHostsOfATierAreReach(t *testing.T) {

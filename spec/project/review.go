@@ -23,6 +23,8 @@ type review struct {
 	past bool
 	// pinsOnly leaves git kits unread.
 	pinsOnly bool
+	// unset are the variables of an earlier revision that have no value.
+	unset []string
 	// faults are the errors after which the sandboxes still have a meaning.
 	faults, warnings []diag.Problem
 }
@@ -61,11 +63,15 @@ func (r *review) read(ctx context.Context, o Options) (*Reviewed, error) {
 
 // Review checks the project in o.Dir as tree holds it: its format, its validity, that acq lock would
 // change nothing, and its kits' hashes. Unless o.Locked is set, it also fetches the kits that lack a pin.
-func Review(ctx context.Context, o Options, tree hostpath.Tree) (*Reviewed, error) {
+// drivers are the names that a sandbox may choose from.
+func Review(ctx context.Context, o Options, tree hostpath.Tree, drivers []string) (*Reviewed, error) {
 	r := &review{tree: tree}
 	reviewed, err := r.read(ctx, o)
 	if err != nil {
 		return nil, err
+	}
+	if reviewed.loader.root != nil {
+		reviewed.loader.checkDrivers(drivers)
 	}
 	// Finding a place evaluates again, and must add nothing to what is reported.
 	reviewed.Errors = reviewed.Errors.Clone()

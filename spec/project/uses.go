@@ -50,8 +50,9 @@ func Survey(o Options) (uses Uses) {
 	p, store := &pinner{loader: l}, gitkit.Store{CacheDir: o.CacheDir}
 	p.open()
 	for _, lock := range []lockfile.Lock{p.before, p.local} {
-		for _, pin := range lock.Kits {
-			uses.Cached = append(uses.Cached, store.CachePath(pin))
+		for key, pin := range lock.Kits {
+			remote, _ := l.parseRemote(key) // No kit can use an entry that is not a source.
+			uses.Cached = append(uses.Cached, store.CachePath(remote.Source, pin))
 		}
 		for name, pin := range lock.Agents {
 			if agent, _ := spec.AgentNamed(name); agent.NPM != nil {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"acq/kits/suggest"
 	"acq/spec/blocks"
+	"acq/spec/diag"
 	"acq/spec/hclfile"
 )
 
@@ -30,9 +30,9 @@ func (l *loader) variables() map[string]cty.Value {
 	for _, name := range slices.Sorted(maps.Keys(l.options.Vars)) {
 		inputs[name] = input{"--var " + name, l.options.Vars[name]}
 		// The environment serves many projects, so only a flag must name a variable of this one.
-		// An earlier revision may not have it yet.
-		if !slices.Contains(declared, name) && (l.review == nil || !l.review.past) {
-			l.scope.Errorf(hcl.Range{}, "Unknown variable", "--var sets %q, which %s does not declare. %s", name, FileName, suggest.Hint(name, declared))
+		// A review leaves that to [Reviewed.UnknownVars].
+		if !slices.Contains(declared, name) && l.review == nil {
+			l.problems.Add(unknownVariable(name, declared))
 		}
 	}
 	values := map[string]cty.Value{}
@@ -42,15 +42,39 @@ func (l *loader) variables() map[string]cty.Value {
 	return values
 }
 
+func unknownVariable(name string, declared []string) diag.Problem {
+	return diag.Problem{Summary: "Unknown variable", Detail: fmt.Sprintf("--var sets %q, which %s does not declare. %s", name, FileName, suggest.Hint(name, declared))}
+}
+
+// UnknownVars has an error for each --var that neither the project nor its base declares. base may be nil.
+func (r *Reviewed) UnknownVars(base *Reviewed) (problems []diag.Problem) {
+	if r.loader.root == nil {
+		return nil
+	}
+	declared := r.loader.root.Labels("variable")
+	if base != nil && base.loader.root != nil {
+		declared = append(declared, base.loader.root.Labels("variable")...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.loader.options.Vars)) {
+		if !slices.Contains(declared, name) {
+			problems = append(problems, unknownVariable(name, declared))
+		}
+	}
+	return problems
+}
+
 func (l *loader) variable(block *blocks.Block, given input) cty.Value {
 	scope := l.scope.In(block.String())
 	scope.Get(block, "description").Text()
 	kind := scope.Type(block.Last("type"))
 	value := cty.DynamicVal
-	if block.Last("default") != nil {
+	switch {
+	case block.Last("default") != nil:
 		written := scope.Get(block, "default")
 		value = scope.Conform(written.Raw, kind, written.At, "The default")
-	} else if given.origin == "" && !l.offline {
+	case given.origin == "" && l.review != nil && l.review.past:
+		l.review.unset = append(l.review.unset, block.Label)
+	case given.origin == "" && !l.offline:
 		scope.Errorf(block.At, "No value for variable", "Pass --var %[1]s=…, set %[2]s%[1]s, or give the variable a default.", block.Label, variablePrefix)
 	}
 	switch {

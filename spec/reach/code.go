@@ -35,32 +35,34 @@ func image(old, now spec.Machine) []Change {
 		return "the default"
 	}
 	change := Change{Effect: Widens, Kind: Image, From: describe(old), To: describe(now)}
-	switch {
-	case digest(old) == digest(now) && digest(now) != "", old.Image == spec.HostImage && now.Image == "":
+	// A first digest widens too: it need not be what the tag stood for, least of all in a backend's cache.
+	if digest(old) == digest(now) && digest(now) != "" || old.Image == spec.HostImage && now.Image == "" {
 		change.Effect = Neutral
-	case name(old) == name(now) && digest(old) == "":
-		change.Effect = Narrows // The tag could stand for anything before.
 	}
 	return when(old.ImageRef() != now.ImageRef(), change)
 }
 
-// agent compares the packages that acq installs. An agent from an image or a kit is code of that image or kit.
-func agent(old, now *kits.Package) (changes []Change) {
-	version := func(p *kits.Package) string { return cmp.Or(p.Version, "not pinned") }
-	if old != nil && now != nil && old.Agent == now.Agent {
-		change := Change{Effect: Widens, Kind: Agent, Subject: now.Agent, From: version(old), To: version(now)}
+// agent has a version only for one that acq installs. That of another is part of its image or kit.
+func agent(before, after kits.Setup) (changes []Change) {
+	describe := func(setup kits.Setup) (found kits.Package) {
+		if installed := setup.Package(); installed != nil {
+			found = *installed
+			found.Version = cmp.Or(found.Version, "not pinned")
+		} else if setup.Launch != nil {
+			found.Agent = setup.Launch.Agent
+		}
+		return found
+	}
+	old, now := describe(before), describe(after)
+	if old.Agent == now.Agent && (old.Version == "") == (now.Version == "") {
+		change := Change{Effect: Widens, Kind: Agent, Subject: now.Agent, From: old.Version, To: now.Version}
 		if change.From == change.To {
 			change.To += " with other hashes"
 		}
-		return when(!maps.Equal(old.Builds, now.Builds), change)
+		return when(old.Version != now.Version || !maps.Equal(old.Builds, now.Builds), change)
 	}
-	if now != nil {
-		changes = append(changes, Change{Effect: Widens, Kind: Agent, Subject: now.Agent, To: version(now)})
-	}
-	if old != nil {
-		changes = append(changes, Change{Effect: Narrows, Kind: Agent, Subject: old.Agent, From: version(old)})
-	}
-	return changes
+	return append(when(now.Agent != "", Change{Effect: Widens, Kind: Agent, Subject: now.Agent, To: now.Version}),
+		when(old.Agent != "", Change{Effect: Narrows, Kind: Agent, Subject: old.Agent, From: old.Version})...)
 }
 
 // code is what a git kit runs, whatever the kit and its ref are called. It is empty for other kits.

@@ -63,7 +63,7 @@ func mounts(before, after []spec.Workspace) (changes []Change) {
 	return changes
 }
 
-// reads compares the kits, files and triggers that are taken from outside the project.
+// reads compares the kits, files and triggers that are taken from outside the project, or that git does not track.
 func reads(had, has []spec.Grant) []Change {
 	only := func(grants []spec.Grant) []spec.Grant {
 		return slices.DeleteFunc(slices.Clone(grants), func(grant spec.Grant) bool { return grant.Kind != spec.GrantRead })

@@ -3,6 +3,7 @@ package reach
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,8 @@ const (
 	Image       Kind = "image"        // empty
 	Kit         Kind = "kit"          // its name
 	Agent       Kind = "agent"        // its name
+	// Incomparable is reach that differs between machines. Its subject is the attribute.
+	Incomparable Kind = "incomparable"
 )
 
 // An Effect is what a change does to reach.
@@ -71,31 +74,34 @@ type Comparer struct {
 
 // Compare returns the sandboxes that changed, sorted by name.
 func (c Comparer) Compare(before, after []spec.Sandbox, moves []spec.Move) []Difference {
-	left, renamed := map[string]spec.Sandbox{}, map[string]string{}
+	left, former := map[string]spec.Sandbox{}, map[string][]string{}
 	for _, sandbox := range before {
 		left[sandbox.Name] = sandbox
 	}
 	for _, move := range moves {
-		if _, existed := left[move.From]; existed {
-			renamed[move.To] = move.From
-		}
+		former[move.To] = append(former[move.To], move.From)
 	}
 	var all []Difference
 	for _, now := range after {
 		var changes []Change
-		old, existed := left[now.Name]
+		existed, seen := false, map[string]bool{}
+		// A chain of moves can join several sandboxes, and which of them a machine has is not known.
+		for _, name := range append([]string{now.Name}, former[now.Name]...) {
+			old, found := left[name]
+			if !found {
+				continue
+			}
+			delete(left, name)
+			existed = true
+			for _, change := range append(when(name != now.Name, Change{Effect: Neutral, Kind: Sandbox, From: name, To: now.Name}), c.sandbox(old, now)...) {
+				key := fmt.Sprintf("%q", change)
+				changes, seen[key] = append(changes, when(!seen[key], change)...), true
+			}
+		}
 		if !existed {
-			old, existed = left[renamed[now.Name]]
+			changes = append([]Change{{Effect: Widens, Kind: Sandbox, To: "new"}}, c.sandbox(spec.Sandbox{Isolation: now.Isolation, Driver: now.Driver}, now)...)
 		}
-		delete(left, old.Name)
-		switch {
-		case !existed:
-			changes = []Change{{Effect: Widens, Kind: Sandbox, To: "new"}}
-			old = spec.Sandbox{Isolation: now.Isolation, Driver: now.Driver}
-		case old.Name != now.Name:
-			changes = []Change{{Effect: Neutral, Kind: Sandbox, From: old.Name, To: now.Name}}
-		}
-		if changes = append(changes, c.sandbox(old, now)...); len(changes) > 0 {
+		if len(changes) > 0 {
 			all = append(all, Difference{now.Name, changes})
 		}
 	}
@@ -114,7 +120,7 @@ func (c Comparer) sandbox(old, now spec.Sandbox) []Change {
 		bothWays(a.Sockets, b.Sockets, added(Socket, func(s spec.Socket) string { return s.Host })),
 		bothWays(a.HostPorts, b.HostPorts, added(HostPort, func(p spec.HostPort) string { return strconv.Itoa(int(p.Host)) })),
 		bothWays(a.SSHAgent, b.SSHAgent, func(had, has bool) []Change { return when(has && !had, Change{Kind: SSHAgent}) }),
-		image(a, b), agent(old.Setup.Package(), now.Setup.Package()), gitKits(old.Setup.Kits, now.Setup.Kits),
+		image(a, b), agent(old.Setup, now.Setup), gitKits(old.Setup.Kits, now.Setup.Kits),
 	)
 }
 
