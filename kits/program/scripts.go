@@ -9,17 +9,23 @@ import (
 // SystemPath finds the tools that these commands use, whatever PATH a kit has set.
 const SystemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// SparedFile is where a driver may list, with a space after each, the sessions that its guest's life depends on.
+const SparedFile = "/run/acq/spared"
+
 // Quiesce is a command for root that ends every other process in a guest, so that files stop changing.
 func Quiesce() []string {
 	return []string{"/bin/sh", "-c", `
+spared=" 0 "
+[ ! -f ` + SparedFile + ` ] || spared=" 0 1 $(cat ` + SparedFile + `)"
 others() {
 	found=
 	for file in /proc/[0-9]*/stat; do
 		read -r line <"$file" || continue
 		set -- "${line%% *}" ${line##*) }
-		# Spared: init, this shell and its parent, zombies, and kernel threads, which have no session.
+		# Spared: init, this shell and its parent, zombies, kernel threads, whose session is 0, and the driver's sessions.
 		case $1 in 1 | $$ | $PPID) continue ;; esac
-		[ "$2" = Z ] || [ "$5" = 0 ] || found="$found $1"
+		case $spared in *" $5 "*) continue ;; esac
+		[ "$2" = Z ] || found="$found $1"
 	done 2>/dev/null
 	[ -n "$found" ]
 }
@@ -37,46 +43,9 @@ while others; do
 done >&2`}
 }
 
-// Pack is a command for root that writes a tar of those of paths that exist, leaving out the folders in skip.
-// It writes nothing when none exists. Each link on the way to a path is packed along with what it leads to.
-func Pack(paths, skip []string) []string {
-	var excludes []string
-	for _, dir := range skip {
-		excludes = append(excludes, "--exclude=."+globEscaper.Replace(dir))
-	}
-	return append([]string{"/bin/sh", "-c", `
-cd / || exit
-covered() {
-	inner=$1
-	shift
-	for outer; do case $inner/ in "$outer"/*) return ;; esac; done
-	return 1
-}
-for rest; do
-	shift
-	at= links=0
-	while [ -n "$rest" ] && [ $links -lt 40 ]; do
-		rest=${rest#/}
-		name=${rest%%/*}
-		rest=${rest#"$name"}
-		case $name in '' | .) continue ;; ..) at=${at%/*} && continue ;; esac
-		[ -L "$at/$name" ] || { at=$at/$name && continue; }
-		covered ".$at/$name" "$@" || set -- "$@" ".$at/$name"
-		to=$(readlink "$at/$name") links=$((links + 1))
-		case $to in /*) at= ;; esac
-		rest=/$to$rest
-	done
-	[ -n "$rest" ] || [ ! -e "$at" ] || covered ".$at" "$@" || set -- "$@" ".$at"
-done
-[ $# -gt 0 ] || exit 0
-options=
-case $(tar --version 2>/dev/null) in *GNU*) options='--sparse --format=posix --warning=no-file-ignored' ;; esac
-exec tar -cf - $options ` + QuoteAll(excludes) + ` "$@"`, "pack"}, paths...)
-}
-
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
-// Unpack is a command for root that restores what [Pack] wrote. The agent gets what root would own in its home:
+// Unpack is a command for root that restores what [Archive] wrote. The agent gets what root would own in its home:
 // the folders that tar makes on the way to a path, and all that came from a guest where the two are one account.
 func Unpack() []string {
 	return []string{"/bin/sh", "-c", `tar -xpf - -C / || exit; [ -O "$0" ] || find "$0" -xdev -user 0 -exec chown -h agent:agent {} + 2>/dev/null; exit 0`, kits.AgentHome}

@@ -10,23 +10,18 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 
 	"acq/drivers"
 	"acq/drivers/inguest"
 	"acq/kits"
-	"acq/kits/program"
 )
 
 var errCutOff = errors.New("the connection to the sandbox ended before the command did")
 
 // Exec runs a command as [drivers.Driver.Exec] does, on a connection from [Relay.Attend], which it closes.
 func Exec(ctx context.Context, conn net.Conn, command drivers.Command) (int, error) {
-	if slices.Equal(command.Argv, program.Quiesce()) {
-		command.Argv = quiesce()
-	}
 	return run(ctx, conn, "unset SSH_AUTH_SOCK SSH_AUTH_SOCK_GATEWAY TERM\n"+inguest.Launch(command), command)
 }
 

@@ -42,24 +42,12 @@ var source string
 const launcher = `command -v perl >/dev/null || { echo 'the image lacks perl, which acq needs here' >&2; exit 1; }
 mkdir -p /run/acq && for file in /proc/[0-9]*/stat; do
 	read -r line <"$file" && set -- ${line##*) } && printf '%s ' "$4"
-done 2>/dev/null >/run/acq/spared
-`
-
-// spare goes before the script of [program.Quiesce], and hides the processes of those sessions from it.
-const spare = `spared=" 1 $(cat /run/acq/spared)"
-read() { command read "$@" && set -- ${line##*) } && case $spared in *" $4 "*) return 1 ;; esac; }
-`
-
-func quiesce() []string {
-	argv := program.Quiesce()
-	argv[len(argv)-1] = spare + argv[len(argv)-1]
-	return argv
-}
+done 2>/dev/null >` + program.SparedFile + "\n"
 
 // Argv is the guest's end, for root. However the relay ends, all that was started through it ends too.
 func Argv() []string {
 	return []string{"/bin/sh", "-c", launcher + program.QuoteAll([]string{"perl", "-e", source, greeting, policy.PlaceholderPrefix}) +
-		"\nexec " + program.QuoteAll(quiesce())}
+		"\nexec " + program.QuoteAll(program.Quiesce())}
 }
 
 // A Relay is the host's end. It is safe for concurrent use.
