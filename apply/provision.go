@@ -21,11 +21,14 @@ import (
 // guestEnv is what every command in a sandbox sees, beside what its driver sets.
 func guestEnv(setup kits.Setup, machine spec.Machine) map[string]string {
 	env := map[string]string{}
-	if len(machine.Workspaces) > 0 {
+	if machine.HasWorkspace() {
 		env["ACQ_WORKSPACE"] = machine.Workdir()
 	}
 	if machine.StartsInClone() {
 		env["ACQ_CLONE"] = "1"
+	}
+	if served, mounted := machine.Served(); mounted {
+		env["ACQ_PROVIDER_INPUT_ROOT"] = served.Path
 	}
 	maps.Copy(env, setup.Env)
 	return env
@@ -96,7 +99,7 @@ func (j *job) probe(ctx context.Context) (drivers.GuestReport, error) {
 // prefetchGit asks the host's git while the guest boots.
 func (j *job) prefetchGit(ctx context.Context) {
 	var dir string
-	if machine := j.input.Wanted.Machine; len(machine.Workspaces) > 0 {
+	if machine := j.input.Wanted.Machine; machine.HasWorkspace() {
 		dir = machine.Workdir()
 	}
 	j.git = sync.OnceValues(func() (program.Git, error) { return j.engine.Git(context.WithoutCancel(ctx), dir) })
@@ -107,7 +110,9 @@ func (j *job) programRequest(work []kits.Work) (request program.Request, err err
 	wanted := j.input.Wanted
 	request = program.Request{Setup: wanted.Setup, Work: work, Env: guestEnv(wanted.Setup, wanted.Machine), RunAs: j.input.Capabilities.Shell.RunAs}
 	for _, workspace := range wanted.Machine.Workspaces {
-		request.AgentDirs = append(request.AgentDirs, workspace.Path)
+		if workspace.Mode != spec.Served {
+			request.AgentDirs = append(request.AgentDirs, workspace.Path)
+		}
 	}
 	for _, volume := range wanted.Machine.Volumes {
 		request.AgentDirs = append(request.AgentDirs, volume.Path)
@@ -115,16 +120,24 @@ func (j *job) programRequest(work []kits.Work) (request program.Request, err err
 	if request.Git, err = j.git(); err != nil {
 		return request, err
 	}
-	if j.input.Goal == plan.Converge {
-		request.Contents = j.request.File.Contents
-		return request, nil
-	}
 	var files []kits.File
 	for _, w := range work {
 		files = append(files, w.Files...)
 	}
-	request.Contents, err = j.engine.State.Contents(j.record, wanted.Setup, files)
+	request.Contents, err = j.contents(files)
 	return request, err
+}
+
+// contents holds at least these files of the wanted setup.
+func (j *job) contents(files []kits.File) (kits.Contents, error) {
+	holder := j.record
+	switch j.input.Goal {
+	case plan.Converge:
+		return j.request.File.Contents, nil
+	case plan.Restore:
+		holder = j.input.From.Record()
+	}
+	return j.engine.State.Contents(holder, j.input.Wanted.Setup, files)
 }
 
 // A kitRun is one run of the guest program. It keeps the record true at every moment of it.
@@ -287,6 +300,9 @@ func (r *kitRun) end(ctx context.Context, complete bool) (failures error) {
 func baselines(kit kits.Kit, report drivers.GuestReport) map[string]record.File {
 	files := make(map[string]record.File, len(kit.Files))
 	for _, file := range kit.Files {
+		if file.Served {
+			continue // The guest holds nothing to rewrite or to remove.
+		}
 		known := record.File{Written: drivers.FileState{Digest: file.Digest, Mode: file.Mode}}
 		if seen := report.Files[file.Path]; seen != known.Written {
 			known.Left = &seen

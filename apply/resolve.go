@@ -58,6 +58,7 @@ func (j *job) resolve(ctx context.Context, instance *record.Instance, tunnel boo
 				declared.Grants = append(slices.Clone(declared.Grants), grant)
 			}
 		}
+		j.addServed(declared)
 		if j.defaultImage = declared.Machine.Image == ""; j.defaultImage {
 			declared.Machine.Image = in.Capabilities.DefaultImage
 			// A newer acq may have a newer default, which is no reason to recreate.
@@ -95,7 +96,7 @@ func (j *job) checkSources() error {
 		return nil
 	}
 	for _, workspace := range j.input.Wanted.Machine.Workspaces {
-		if workspace.Mode == spec.Cloned {
+		if workspace.Mode == spec.Cloned || workspace.Mode == spec.Served {
 			continue
 		}
 		resolved, err := filepath.EvalSymlinks(workspace.Path)

@@ -18,6 +18,9 @@ func (j *job) perform(ctx context.Context, step plan.Step) error {
 	interrupted := ctx.Done()
 	ctx = context.WithoutCancel(ctx)
 	r := j.record
+	if err := j.serve(step); err != nil {
+		return err
+	}
 	switch step.Kind {
 	case plan.StepRename:
 		return j.rename(ctx)
@@ -108,6 +111,9 @@ func (j *job) owner() drivers.Owner {
 func (j *job) machineOf(instance *record.Instance) spec.Machine {
 	machine := j.input.Wanted.Machine
 	machine.Ports, machine.Workspaces = j.ports, j.withStorage(machine.Workspaces)
+	if _, mounted := machine.Served(); mounted {
+		machine.Workspaces[len(machine.Workspaces)-1].Folder = j.servedFolder()
+	}
 	if instance.Machine.Image != "" {
 		machine.ImageDigest = instance.Machine.ImageDigest
 	}

@@ -98,6 +98,8 @@ const (
 	FieldSocket    Field = "socket"
 	FieldSSHAgent  Field = "ssh_agent"
 	FieldSecret    Field = "secret"
+	// FieldServed is the mount of kits' read-only files, which comes with the first of them and goes with the last.
+	FieldServed Field = "read-only files"
 	// FieldSecretPort is a port other than 443 among the secrets' hosts.
 	FieldSecretPort Field = "secret port"
 	// FieldSecretValue is a new value for a secret that the instance already has, or the loss of one.
@@ -107,7 +109,7 @@ const (
 // Fields lists the fields, in the order in which a plan shows them.
 func Fields() []Field {
 	return []Field{
-		FieldImage, FieldCPUs, FieldMemory, FieldTier, FieldAllow, FieldWorkspace, FieldVolume, FieldPort, FieldHostPort,
+		FieldImage, FieldCPUs, FieldMemory, FieldTier, FieldAllow, FieldWorkspace, FieldServed, FieldVolume, FieldPort, FieldHostPort,
 		FieldSocket, FieldSSHAgent, FieldSecret, FieldSecretPort, FieldSecretValue,
 	}
 }
@@ -139,6 +141,7 @@ const (
 	FeatureSocket         Feature = "socket"
 	FeatureSSHAgent       Feature = "ssh_agent"
 	FeatureSecret         Feature = "secrets"
+	FeatureContainers     Feature = "containers, for the oci-engine kit"
 )
 
 // HostImage is the image that shows the host's own system folders.
@@ -174,6 +177,7 @@ func featuresOf(m spec.Machine, tunnel bool) map[Feature]bool {
 		FeatureReadOnly:       slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return w.Mode == spec.ReadOnly }),
 		FeaturePrivate:        slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool { return len(w.Private) > 0 }),
 		FeatureNestedReadOnly: nested,
+		FeatureContainers:     m.Containers,
 		FeatureCIDR:           slices.ContainsFunc(m.Network.Allow, func(a spec.Allowed) bool { return a.Rule.IsCIDR() }),
 		FeatureInVolume: slices.ContainsFunc(m.Workspaces, func(w spec.Workspace) bool {
 			return slices.ContainsFunc(m.Volumes, func(v kits.Volume) bool { return kits.Within(w.Path, v.Path) || kits.Within(w.GitDir, v.Path) })

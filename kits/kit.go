@@ -32,6 +32,8 @@ type Kit struct {
 	Launch *Launch `json:"launch,omitempty"`
 	// Package is set in an [Installer], whose install step finds it unpacked.
 	Package *Package `json:"package,omitempty"`
+	// Provider is set in a provider kit, whose facts and models are among Files.
+	Provider *Provider `json:"provider,omitempty"`
 }
 
 // Origin says where a remote kit came from. It is zero for other kits.
@@ -41,12 +43,14 @@ type Origin struct {
 	Commit string `json:"commit"`
 }
 
-// A File is a regular file that a kit writes in the guest.
+// A File is a regular file that a kit gives the guest.
 type File struct {
 	// Path is absolute and clean.
 	Path   string `json:"path"`
 	Mode   uint32 `json:"mode"`
 	Digest Digest `json:"digest"`
+	// Served says that the file stays on the host, and shows read-only below [ServedDir].
+	Served bool `json:"served,omitempty"`
 }
 
 // Phase says when a command runs.

@@ -25,6 +25,9 @@ func (p *planner) checkFeatures() {
 			refuse(string(feature), reason, func(c drivers.Capabilities) bool { return c.Refuses[feature] == "" })
 		}
 	}
+	if p.Goal == Converge {
+		p.checkProviders()
+	}
 	for _, path := range MountPaths(p.Wanted.Machine) {
 		if bad := p.Capabilities.UnmountableCharacters; strings.ContainsAny(path, bad) {
 			refuse("the mount "+path, "it cannot mount a path with any of "+bad,
@@ -35,6 +38,7 @@ func (p *planner) checkFeatures() {
 
 func (p *planner) addCaveats() {
 	p.plan.Notes = append(p.plan.Notes, p.Wanted.Notes...)
+	p.noteMissingKeys()
 	if p.Wanted.Machine.SSHAgent {
 		p.note("your ssh-agent is forwarded, so the sandbox can sign with your keys; ssh_agent = false turns that off")
 	}

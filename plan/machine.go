@@ -50,7 +50,7 @@ func (p *planner) compareMachines() {
 			p.note("%s", reason)
 		}
 	}
-	if len(old.Workspaces) > 0 && len(wanted.Workspaces) > 0 && old.Workdir() != wanted.Workdir() {
+	if old.HasWorkspace() && wanted.HasWorkspace() && old.Workdir() != wanted.Workdir() {
 		p.change(Change{Path: "workdir", From: old.Workdir(), To: wanted.Workdir(), Cause: Config})
 	}
 	if old.Image == wanted.Image {
@@ -65,6 +65,7 @@ func (p *planner) compareMachines() {
 			Cause: Config, Effect: p.Capabilities.Effect(drivers.FieldAllow),
 		})
 	}
+	p.compareServedFolders()
 	p.compareSecretValues()
 }
 
@@ -140,6 +141,10 @@ func describe(m spec.Machine) map[drivers.Field]settings {
 		add(drivers.FieldAllow, choose(allowed.Private, "allow_private", ""), string(allowed.Rule), strconv.Quote(string(allowed.Rule)))
 	}
 	for _, w := range m.Workspaces {
+		if w.Mode == spec.Served {
+			add(drivers.FieldServed, "", "", w.Path)
+			continue
+		}
 		private := choose(len(w.Private) > 0, fmt.Sprintf(", private %q", w.Private), "")
 		add(drivers.FieldWorkspace, "", w.Path, fmt.Sprintf("%s (%s%s%s)", w.Path, w.Mode, private, choose(w.GitDir != "", ", with "+w.GitDir, "")))
 	}

@@ -108,7 +108,7 @@ func (p *planner) checkPaths() {
 	for _, workspace := range machine.Workspaces {
 		for _, kit := range p.Wanted.Setup.Kits {
 			if i := slices.IndexFunc(kit.Files, func(file kits.File) bool {
-				return kits.Within(file.Path, workspace.Path) &&
+				return !file.Served && kits.Within(file.Path, workspace.Path) &&
 					!slices.ContainsFunc(own, func(dir string) bool { return kits.Within(file.Path, dir) && kits.Within(dir, workspace.Path) })
 			}); i >= 0 {
 				p.problem("kit.%s writes %s, in a workspace, where healing or removing the kit would overwrite or delete your own file; "+

@@ -25,6 +25,14 @@ func (w Wanted) Environment() kits.Digest {
 	if w.Machine.StartsInClone() {
 		text = append(text, " clone"...)
 	}
+	if _, mounted := w.Machine.Served(); mounted {
+		text = append(text, " providers"...)
+		for _, file := range w.Setup.Served() {
+			if kits.Within(file.Path, kits.ProvidersDir) {
+				text = fmt.Appendf(text, " %s", file.Digest)
+			}
+		}
+	}
 	return kits.DigestOf(text)
 }
 
@@ -120,6 +128,10 @@ func (a *assessment) assessInstalls() bool {
 func (a *assessment) assessFiles(allInstallsRun bool) {
 	var rewritten []kits.File
 	for _, file := range a.kit.Files {
+		if file.Served {
+			a.assessServed(file)
+			continue
+		}
 		known := a.state.Files[file.Path]
 		if known.Written == (drivers.FileState{Digest: file.Digest, Mode: file.Mode}) && !a.drifted(file.Path, known) {
 			if known.Left != nil {
@@ -135,6 +147,13 @@ func (a *assessment) assessFiles(allInstallsRun bool) {
 	// Commands that edit their kit's file get it afresh, unless that would lose the edit of an install step.
 	if a.work.Whole && allInstallsRun {
 		a.work.Files = append(a.work.Files, rewritten...)
+	}
+}
+
+// assessServed finds a file that was changed on the host, or whose mount the guest has moved or covered. A boot cures each.
+func (a *assessment) assessServed(file kits.File) {
+	if !a.work.Whole && a.guest.report != nil && a.guest.report.Files[file.Path].Digest != file.Digest {
+		a.find(file.Path+" is not the read-only file that the sandbox was given", Drift, drivers.Restart)
 	}
 }
 

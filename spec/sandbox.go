@@ -52,6 +52,8 @@ type Machine struct {
 	Sockets   []Socket      `json:"sockets,omitempty"`
 	SSHAgent  bool          `json:"ssh_agent,omitempty"`
 	Secrets   []Secret      `json:"secrets,omitempty"`
+	// Containers says that a kit runs containers in the guest.
+	Containers bool `json:"containers,omitempty"`
 }
 
 // ImageRef names exactly the image that is to run: Image, with "@" and its pin if it has one.
@@ -64,10 +66,21 @@ func (m Machine) ImageRef() string {
 
 // Workdir is the guest folder where commands start.
 func (m Machine) Workdir() string {
-	if len(m.Workspaces) == 0 {
+	if !m.HasWorkspace() {
 		return kits.AgentHome
 	}
 	return m.Workspaces[0].Path
+}
+
+// HasWorkspace reports whether the guest sees a folder of the user's.
+func (m Machine) HasWorkspace() bool { return len(m.Workspaces) > 0 && m.Workspaces[0].Mode != Served }
+
+// Served returns the mount of the kits' read-only files, if the machine has one.
+func (m Machine) Served() (Workspace, bool) {
+	if last := len(m.Workspaces) - 1; last >= 0 && m.Workspaces[last].Mode == Served {
+		return m.Workspaces[last], true
+	}
+	return Workspace{}, false
 }
 
 // StartsInClone reports whether [Machine.Workdir] is a clone.
@@ -87,10 +100,12 @@ type Workspace struct {
 	Place string `json:"place,omitempty"`
 	// Clone is, in that mode, the host folder of the sandbox's own clone. It is set once the sandbox has a record.
 	Clone string `json:"clone,omitempty"`
+	// Folder is the same for the mode [Served].
+	Folder string `json:"folder,omitempty"`
 }
 
 // Source is the host folder that the guest sees at Path.
-func (w Workspace) Source() string { return cmp.Or(w.Clone, w.Path) }
+func (w Workspace) Source() string { return cmp.Or(w.Clone, w.Folder, w.Path) }
 
 // WorkspaceMode says how a workspace is shared.
 type WorkspaceMode string
@@ -101,6 +116,8 @@ const (
 	ReadOnly  WorkspaceMode = "ro"
 	// Cloned shows a private clone in the folder's place. It has no Private and no GitDir.
 	Cloned WorkspaceMode = "clone"
+	// Served shows, read-only, acq's own folder of the kits' [kits.File.Served] files. No file can name it: the engine puts it last.
+	Served WorkspaceMode = "served"
 )
 
 // A HostPort shows a port of the host's loopback on the guest's loopback.

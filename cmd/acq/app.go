@@ -191,7 +191,7 @@ func (a *app) optionsFor(engine *apply.Engine, dir string, flags *fileFlags) (op
 	dirs, _ := a.folders() // The engine was made from them.
 	options = project.Options{
 		Dir: dir, Version: version, Environ: a.environ, Locked: flags.locked, Progress: a.progress.Say,
-		Home: dirs.home, CacheDir: dirs.cache, Reserved: dirs.reserved(), HasImage: engine.HasImage,
+		Home: dirs.home, CacheDir: dirs.cache, Reserved: dirs.reserved(), HasImage: engine.HasImage, ProviderPins: a.settings.ProviderPins,
 	}
 	if options.Vars, err = flags.values(); err != nil {
 		return options, err

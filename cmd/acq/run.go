@@ -25,6 +25,7 @@ func (a *app) runCommand() *cobra.Command {
 		Example: "  acq run claude .\n  acq run codex . ../docs:ro --clone -- --search\n  acq run dev", ValidArgsFunction: a.completeRun,
 	}
 	flags, session := a.addRunFlags(command), addSessionFlags(command)
+	noKeyCheck := command.Flags().Bool("no-key-check", false, "start the agent without asking its providers whether they take their keys")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		var passed []string
 		if dash := command.ArgsLenAtDash(); dash >= 0 {
@@ -40,7 +41,12 @@ func (a *app) runCommand() *cobra.Command {
 		if !flags.noUpdateCheck && a.settings.UpdateCheck() && a.currency(found) == stale {
 			a.progress.Say(fmt.Sprintf("Note: this acq knows other versions of its published kits; %s moves to them.", updateAdvice(found)))
 		}
-		return a.sessionIn(command.Context(), engine, found.Project, found.Name, launch(found.Instance.Setup.Launch, passed), session)
+		argv := launch(found.Instance.Setup.Launch, passed)
+		reattaches := found.Flags != nil && len(args) == 1 && label(args[0]) == found.Name
+		if *noKeyCheck || reattaches || len(found.Instance.Setup.Providers()) == 0 {
+			return a.sessionIn(command.Context(), engine, found.Project, found.Name, argv, session)
+		}
+		return a.checkedSession(command.Context(), engine, found, argv, session)
 	}
 	return command
 }

@@ -23,17 +23,17 @@ const providerSecret = settings.DefaultProvider
 // declaration returns the secret block for a name, and whether its variable and hosts are known.
 func (a *app) declaration(engine *apply.Engine, scope secrets.Scope, name string) (secret spec.Secret, known bool, err error) {
 	entry, _, err := engine.Secrets.Lookup(scope, name)
-	pins, pinsErr := a.settings.ProviderBindings()
+	pins, pinsErr := a.settings.ProviderPins()
 	if err = errors.Join(err, pinsErr); err != nil {
 		return secret, false, err
 	}
-	builtin, isBuiltin := spec.BuiltinSecret(name)
+	_, isBuiltin := spec.BuiltinSecret(name)
 	secret.Name = name
 	if !isBuiltin {
 		secret.Env, secret.Hosts = entry.Binding.Env, entry.Binding.Hosts
 	}
 	for _, pin := range pins {
-		if pin.ID == name && len(pin.Hosts) > 0 && !slices.Equal(pin.Hosts, builtin.Hosts) {
+		if pin.Name == name && len(pin.Hosts) > 0 {
 			secret.Env, secret.Hosts = pin.Env, pin.Hosts
 		}
 	}

@@ -17,13 +17,9 @@ import (
 	"acq/state/record"
 )
 
-func slug(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
-}
-
 // Name is that of an agent's sandbox in a project, unless --name gives another.
 func Name(agent, project string) string {
-	return strings.TrimRight(fmt.Sprintf("%.63s", agent+"-"+cmp.Or(slug(filepath.Base(project)), "workspace")), "-")
+	return strings.TrimRight(fmt.Sprintf("%.63s", agent+"-"+cmp.Or(kits.Slug(filepath.Base(project)), "workspace")), "-")
 }
 
 // AgentOf returns the agent that a sandbox is named after, or "".
@@ -101,6 +97,9 @@ func Recover(project, name string, machine spec.Machine) *record.Flags {
 		Tier: machine.Network.Tier, Ports: machine.Ports, Sockets: machine.Sockets, SSHAgent: machine.SSHAgent, Secrets: machine.Secrets,
 	}
 	for _, w := range machine.Workspaces {
+		if w.Mode == spec.Served {
+			continue
+		}
 		f.Workspaces = append(f.Workspaces, record.Workspace{Path: Relative(project, w.Path), ReadOnly: w.Mode == spec.ReadOnly})
 	}
 	return f

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"acq/kits"
 	"acq/kits/catalog"
 	"acq/kits/gitkit"
 	"acq/spec"
@@ -145,7 +146,7 @@ func labels(sources []string) (all []string) {
 		if remote, err := gitkit.ParseSource(source); err == nil {
 			folder = path.Join(strings.TrimSuffix(remote.URL, ".git"), remote.Dir)
 		}
-		base := strings.TrimRight(fmt.Sprintf("%.50s", cmp.Or(slug(path.Base(folder)), "kit")), "-")
+		base := strings.TrimRight(fmt.Sprintf("%.50s", cmp.Or(kits.Slug(path.Base(folder)), "kit")), "-")
 		label := base
 		for n := 2; slices.Contains(all, label); n++ {
 			label = fmt.Sprintf("%s-%d", base, n)

@@ -1,11 +1,13 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"acq/kits"
 	"acq/kits/netrule"
 	"acq/spec"
 )
@@ -23,10 +25,7 @@ const DefaultProvider = "usai"
 // NewBinding checks a binding. It may have no hosts.
 func NewBinding(id, env string, hosts []string) (Binding, error) {
 	binding := Binding{ID: id, Env: env}
-	if id == "" || len(id) > 32 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || id[0] == '-' {
-		return binding, fmt.Errorf("%q is not a provider's id; use up to 32 lower-case letters, digits and dashes", id)
-	}
-	if err := spec.CheckSecretEnv(env); err != nil {
+	if err := cmp.Or(kits.CheckProviderID(id), spec.CheckSecretEnv(env)); err != nil {
 		return binding, err
 	}
 	for _, name := range spec.BuiltinSecretNames() {
@@ -74,6 +73,17 @@ func (s *Settings) ProviderBindings() ([]Binding, error) {
 		}
 	}
 	return slices.SortedFunc(maps.Values(byID), func(a, b Binding) int { return strings.Compare(a.ID, b.ID) }), nil
+}
+
+// ProviderPins lists the bindings that the user has made, as the secrets that they describe.
+func (s *Settings) ProviderPins() (pins []spec.Secret, err error) {
+	bindings, err := s.ProviderBindings()
+	for _, binding := range bindings {
+		if builtin, known := spec.BuiltinSecret(binding.ID); !known || !slices.Equal(binding.Hosts, builtin.Hosts) {
+			pins = append(pins, spec.Secret{Name: binding.ID, Env: binding.Env, Hosts: binding.Hosts})
+		}
+	}
+	return pins, err
 }
 
 // PutProviderBinding stores a binding in config.yaml, or removes it if it has no Env.

@@ -22,9 +22,12 @@ func (d *driver) Capabilities(context.Context) (drivers.Capabilities, error) {
 			drivers.FieldPort: drivers.Live, drivers.FieldHostPort: drivers.Live,
 			drivers.FieldSocket: drivers.Live, drivers.FieldSSHAgent: drivers.Live,
 			drivers.FieldSecret: drivers.Live, drivers.FieldSecretPort: drivers.Live, drivers.FieldSecretValue: drivers.Live,
-			drivers.FieldWorkspace: drivers.Restart, drivers.FieldVolume: drivers.Restart,
+			drivers.FieldWorkspace: drivers.Restart, drivers.FieldServed: drivers.Restart, drivers.FieldVolume: drivers.Restart,
 		},
 		DefaultImage: drivers.HostImage,
+		Refuses: map[drivers.Feature]string{
+			drivers.FeatureContainers: "its guests have no /dev/fuse, no /dev/net/tun and only one user ID",
+		},
 		Caveats: map[drivers.Feature]string{
 			drivers.FeatureCPUs:       "cpus is not enforced by the local driver",
 			drivers.FeatureMemory:     "memory is not enforced by the local driver",

@@ -54,7 +54,7 @@ func (v Version) Capabilities() drivers.Capabilities {
 			drivers.FieldCPUs: drivers.Restart, drivers.FieldMemory: drivers.Restart, drivers.FieldSecret: drivers.Restart,
 			// msb fixes rules and mounts when it creates a sandbox.
 			drivers.FieldTier: drivers.Rebuild, drivers.FieldAllow: drivers.Rebuild, drivers.FieldSecretPort: drivers.Rebuild,
-			drivers.FieldWorkspace: drivers.Rebuild, drivers.FieldVolume: drivers.Rebuild,
+			drivers.FieldWorkspace: drivers.Rebuild, drivers.FieldServed: drivers.Rebuild, drivers.FieldVolume: drivers.Rebuild,
 		},
 		Observes: []drivers.Sight{drivers.SeesGuest, drivers.SeesMounts, drivers.SeesForwards, drivers.SeesSettings},
 		Refuses: map[drivers.Feature]string{

@@ -19,7 +19,7 @@ func Capabilities() drivers.Capabilities {
 	unguarded := standIn("sbx's proxy, which lets an allowed name resolve to a private address")
 	c := drivers.Capabilities{
 		Name: Name, Isolation: spec.VM, DefaultImage: inguest.DefaultImage, UnmountableCharacters: ":",
-		Effects:  map[drivers.Field]drivers.Effect{drivers.FieldWorkspace: drivers.Restart, drivers.FieldVolume: drivers.Restart},
+		Effects:  map[drivers.Field]drivers.Effect{drivers.FieldWorkspace: drivers.Restart, drivers.FieldServed: drivers.Restart, drivers.FieldVolume: drivers.Restart},
 		Observes: []drivers.Sight{drivers.SeesGuest, drivers.SeesMounts, drivers.SeesForwards},
 		Refuses: map[drivers.Feature]string{
 			drivers.FeatureHostImage:      "a microVM needs an OCI image",

@@ -18,7 +18,7 @@ import (
 	"acq/spec"
 )
 
-// A Folder of the host's, Source, appears in the guest at Path. The two differ only for a clone.
+// A Folder of the host's, Source, appears in the guest at Path. The two differ only for a clone, and for kits' read-only files.
 type Folder struct {
 	Source, Path string
 	ReadOnly     bool
@@ -27,7 +27,7 @@ type Folder struct {
 // Folders lists each workspace, and each git folder that none of them already holds.
 func Folders(workspaces []spec.Workspace) (folders []Folder) {
 	for _, workspace := range workspaces {
-		folders = append(folders, Folder{workspace.Source(), workspace.Path, workspace.Mode == spec.ReadOnly})
+		folders = append(folders, Folder{workspace.Source(), workspace.Path, workspace.Mode == spec.ReadOnly || workspace.Mode == spec.Served})
 	}
 	for _, workspace := range workspaces {
 		if workspace.GitDir == "" || slices.ContainsFunc(folders, func(f Folder) bool { return kits.Within(workspace.GitDir, f.Source) }) {

@@ -26,8 +26,8 @@ type Watch struct {
 
 // NewWatch notes which folders the workspaces are now.
 func NewWatch(workspaces []spec.Workspace) (*Watch, error) {
-	// The host's git never runs in a clone, so that needs no guard.
-	shared := slices.DeleteFunc(slices.Clone(workspaces), func(w spec.Workspace) bool { return w.Mode == spec.Cloned })
+	// The host's git never runs in a folder of acq's own, so that needs no guard.
+	shared := slices.DeleteFunc(slices.Clone(workspaces), func(w spec.Workspace) bool { return w.Mode == spec.Cloned || w.Mode == spec.Served })
 	w := &Watch{workspaces: shared, folders: Folders(workspaces)}
 	for _, folder := range w.folders {
 		info, err := os.Lstat(folder.Source)

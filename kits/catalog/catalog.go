@@ -20,13 +20,14 @@ const (
 // Prefix starts the source of a published kit.
 const Prefix = "catalog:"
 
-// The kits that acq itself asks for.
+// The kits that acq itself asks for, or knows the needs of.
 const (
 	Certificate = "zscaler-ca-certificate"
 	Provider    = "usai-provider"
 	Playbook    = "agentic-coding-playbook"
 	Signing     = "git-ssh-sign"
 	OpenCode    = "opencode"
+	Containers  = "oci-engine"
 )
 
 // A Kit is an entry of the catalog.
@@ -45,7 +46,7 @@ func Kits() []Kit {
 		{Playbook, "default", "gives agents the playbook's rules and skills"},
 		{Signing, "default", "signs commits with your ssh-agent"},
 		{OpenCode, "agent", "installs OpenCode, set up for the provider kits"},
-		{"oci-engine", "opt-in", "runs containers with Podman"},
+		{Containers, "opt-in", "runs containers with Podman"},
 		{"openchamber", "opt-in", "serves a web interface for OpenCode"},
 		{"paseo", "opt-in", "serves Paseo, to steer agents from a browser"},
 	}

@@ -21,10 +21,11 @@ func (r *reader) read(root node) {
 	field("description").required().text()
 
 	r.readNetwork(field("caps").fields("network")("network"))
-	r.readFiles(field("files"), field("agentContext"))
+	readOnly := r.readFiles(field("files"), field("agentContext"))
 	for _, item := range field("commands").mappings() {
 		r.readCommand(item)
 	}
+	r.redirectCommands(readOnly)
 	r.readEnvironment(field("environment"))
 	r.readPorts(field("publishedPorts"), "guest")
 	r.readVolumes(field("volumes"))

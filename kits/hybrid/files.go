@@ -11,7 +11,13 @@ import (
 	"acq/kits/textfile"
 )
 
-func (r *reader) readFiles(list, context node) {
+// A readOnlyFile has the path that its kit's commands call it by.
+type readOnlyFile struct {
+	path  string
+	field node
+}
+
+func (r *reader) readFiles(list, context node) (readOnly []readOnlyFile) {
 	items := list.mappings()
 	if len(items) > kits.MaxFiles {
 		r.stop(list, textfile.ErrKitTooLarge)
@@ -26,10 +32,15 @@ func (r *reader) readFiles(list, context node) {
 		field("description").text()
 		// Every file is written before the kit's first command, which satisfies this hint.
 		field("phase").oneOf(string(kits.InitFiles))
-		if field("readonly").isTrue() {
-			field("readonly").errorf(`acq cannot keep a guest from changing a kit's file, though it finds and heals a change; remove readonly and set mode "0555"`)
-		}
 		file := kits.File{Path: distinctPath(field("path"), paths), Mode: readMode(field("mode").required())}
+		if field("readonly").isTrue() {
+			readOnly = append(readOnly, readOnlyFile{file.Path, field("readonly")})
+			file = kits.File{Path: kits.ServedPath(file.Path), Mode: 0o555, Served: true}
+			if paths[file.Path] {
+				field("path").errorf("another file is at %s, where this one would be served; rename one", file.Path)
+			}
+			paths[file.Path] = true
+		}
 		content, err := r.content(field("source"), field("content"))
 		switch {
 		case errors.Is(err, textfile.ErrKitTooLarge):
@@ -41,6 +52,27 @@ func (r *reader) readFiles(list, context node) {
 		}
 		file.Digest = r.contents.Add(content)
 		r.Kit.Files = append(r.Kit.Files, file)
+	}
+	return readOnly
+}
+
+// redirectCommands gives the commands each read-only file's real place, since the guest has nothing at its written path.
+func (r *reader) redirectCommands(files []readOnlyFile) {
+	named := map[string]bool{}
+	for _, file := range files {
+		named[file.path] = false
+	}
+	for _, command := range r.Kit.Commands {
+		for i, arg := range command.Argv {
+			if _, isFile := named[arg]; isFile {
+				named[arg], command.Argv[i] = true, kits.ServedPath(arg)
+			}
+		}
+	}
+	for _, file := range files {
+		if !named[file.path] && file.path != "" {
+			file.field.errorf("a read-only file is not put at its path, so a command must have %s as a whole argument, which acq replaces", file.path)
+		}
 	}
 }
 
@@ -69,12 +101,18 @@ func (r *reader) content(source, inline node) ([]byte, error) {
 	if !strings.HasPrefix(name, "files/") || strings.Contains(name, `\`) {
 		return nil, fmt.Errorf(`%q is not below the kit's files/ folder; write a path such as "files/home/script.sh"`, written)
 	}
-	if err := r.refuseLinks(name); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the kit has no file %s", name)
-	} else if err != nil {
+	if err := r.checkPlain(name); err != nil {
 		return nil, err
 	}
 	return r.quota.ReadFS(r.folder, name)
+}
+
+func (r *reader) checkPlain(name string) error {
+	err := r.refuseLinks(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the kit has no file %s", name)
+	}
+	return err
 }
 
 // refuseLinks checks each part of a path, so that a kit means the same in a checkout and in git's objects.

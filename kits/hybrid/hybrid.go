@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"acq/kits"
+	"acq/kits/provider"
 	"acq/kits/textfile"
 )
 
@@ -73,9 +74,6 @@ func Read(folder fs.FS, contents kits.Contents) (Manifest, error) {
 	} else if err != nil {
 		return Manifest{}, err
 	}
-	if _, err := fs.Stat(folder, "provider-input.json"); err == nil {
-		return Manifest{}, errors.New("this is a provider kit (it has provider-input.json), which this version of acq does not support")
-	}
 	raw, err := textfile.ReadFS(folder, SpecName, textfile.MaxBytes)
 	if err != nil {
 		return Manifest{}, err
@@ -92,8 +90,32 @@ func Read(folder fs.FS, contents kits.Contents) (Manifest, error) {
 	if len(r.problems) > 0 {
 		return Manifest{}, &Error{Source: source, Problems: r.problems}
 	}
+	if err := r.readProvider(); err != nil {
+		return Manifest{}, err
+	}
 	r.Kit.Normalize()
 	return r.Manifest, nil
+}
+
+func (r *reader) readProvider() error {
+	if _, err := fs.Lstat(r.folder, provider.ManifestName); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	input, err := provider.Read(func(name string) ([]byte, error) {
+		if err := r.checkPlain(name); err != nil {
+			return nil, err
+		}
+		raw, err := textfile.ReadFS(r.folder, name, textfile.MaxBytes)
+		if err != nil {
+			return nil, err
+		}
+		if raw, err = textfile.Source(raw); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		return raw, nil
+	}, r.Kit.Allow, r.contents)
+	r.Kit.Provider, r.Kit.Files, r.Notes = &input.Provider, append(r.Kit.Files, input.Files...), append(r.Notes, input.Notes...)
+	return err
 }
 
 func parseYAML(source []byte) (*yaml.Node, error) {

@@ -118,7 +118,7 @@ func TestRefusals(t *testing.T) {
 		{header + "commands: [{phase: startup, command: [x], background: yes}]", "neither true nor false"},
 		{header + "files: [{path: /f, mode: 420, content: x}]", "octal or decimal"},
 		{header + "files: [{path: /a/../f, mode: '0644', content: x}]", `holds ".."`},
-		{file("content: x, readonly: true"), "remove readonly"},
+		{file("content: x, readonly: true"), "as a whole argument"},
 		{file("content: x, source: files/serve.sh"), "exactly one"},
 		{file("source: files/absent"), "has no file files/absent"},
 		{file("source: files/../spec.yaml"), "not below the kit's files/"},

@@ -57,6 +57,8 @@ type Options struct {
 	CatalogCommit string
 	// HasImage, unless it is nil, reports whether a backend's cache holds an image. Several goroutines may call it.
 	HasImage func(ctx context.Context, image string) bool
+	// ProviderPins, unless it is nil, lists where the user lets providers' keys go. It is called only for a provider kit.
+	ProviderPins func() ([]spec.Secret, error)
 	// Progress, unless it is nil, is called before a fetch.
 	Progress func(string)
 }

@@ -8,13 +8,14 @@ import (
 	"unicode"
 
 	"acq/kits"
+	"acq/kits/catalog"
 	"acq/spec"
 	"acq/spec/expr"
 	"acq/spec/lockfile"
 )
 
 // signingKit is the kit that turns ssh_agent on by default.
-const signingKit = "git-ssh-sign"
+const signingKit = catalog.Signing
 
 const maxCPUs = 4096
 
@@ -48,7 +49,11 @@ func (l *loader) sandbox(i instance, pins pins) spec.Sandbox {
 	if machine.SSHAgent, set = get("ssh_agent").Bool(); !set {
 		machine.SSHAgent = slices.ContainsFunc(listed, func(k *kit) bool { return k.Name == signingKit || k.ownName == signingKit })
 	}
+	// hybrid/v1 has no field for what a kit needs of its guest, so the published one is known by its name.
+	machine.Containers = slices.ContainsFunc(listed, func(k *kit) bool { return k.ownName == catalog.Containers })
 	i.checkMounts(*machine)
+	i.checkServed(sandbox)
+	l.checkProviders(i, sandbox)
 
 	sandbox.Notes = slices.Concat(merged.notes, shadowed, agentNotes, networkNotes(machine.Network, listed))
 	if hasEntry && digest == lockfile.Unpinned {

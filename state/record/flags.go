@@ -45,6 +45,7 @@ type Workspace struct {
 }
 
 // Covers reports whether only the user's own words can have asked for a grant, which then is not needed.
+// That holds for a secret's hosts too: they are built in, stored with it or pinned, and no kit adds one.
 func (f *Flags) Covers(grant spec.Grant) bool {
 	if f == nil {
 		return false
