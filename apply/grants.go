@@ -91,7 +91,7 @@ func (p *Plan) findGrants() error {
 	var needed []spec.Grant
 	for _, j := range p.jobs {
 		if j.input.Wanted != nil && (p.request.Goal <= plan.Restart || j.plan.Boots()) {
-			needed = append(needed, slices.DeleteFunc(slices.Clone(j.input.Wanted.Grants), j.flags().Covers)...)
+			needed = append(needed, slices.DeleteFunc(slices.Clone(j.input.Wanted.Grants), func(g spec.Grant) bool { return typed(j.flags(), g) })...)
 		}
 	}
 	var err error

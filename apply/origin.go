@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"acq/plan"
 	"acq/spec"
@@ -59,8 +60,7 @@ func (e *Engine) SetFlags(ctx context.Context, project, name string, flags *reco
 	}
 	if flags == nil {
 		if r.Instance != nil {
-			typed := slices.DeleteFunc(slices.Clone(r.Instance.Grants), func(g spec.Grant) bool { return !r.Flags.Covers(g) })
-			if err := e.State.ChangeGrants(ctx, GrantScope(project), typed, nil); err != nil {
+			if err := e.GrantTyped(ctx, r, r.Instance.Grants); err != nil {
 				return err
 			}
 		}
@@ -68,4 +68,26 @@ func (e *Engine) SetFlags(ctx context.Context, project, name string, flags *reco
 	}
 	r.Flags = flags
 	return e.State.Write(r)
+}
+
+// GrantTyped gives those of needed that a sandbox's flags stand for.
+func (e *Engine) GrantTyped(ctx context.Context, r *record.Sandbox, needed []spec.Grant) error {
+	return e.State.ChangeGrants(ctx, GrantScope(r.Project), slices.DeleteFunc(slices.Clone(needed), func(g spec.Grant) bool { return !typed(r.Flags, g) }), nil)
+}
+
+// typed reports whether a grant is for just what the user named. A path that has since become a link leads to something else.
+func typed(flags *record.Flags, grant spec.Grant) bool {
+	if !flags.Covers(grant) {
+		return false
+	}
+	switch grant.Kind {
+	case spec.GrantWorkspace:
+		path := grant.Subject[:max(strings.LastIndex(grant.Subject, " ("), 0)]
+		return slices.ContainsFunc(flags.Workspaces, func(w record.Workspace) bool { return w.Path == path })
+	case spec.GrantRead:
+		return slices.Contains(slices.Concat(flags.ProviderKits, flags.ExtraKits, flags.Kits), grant.Subject)
+	case spec.GrantSocket:
+		return slices.ContainsFunc(flags.Sockets, func(s spec.Socket) bool { return s.Host == grant.Subject })
+	}
+	return true
 }

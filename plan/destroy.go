@@ -31,6 +31,10 @@ func (p *planner) destroy() {
 	} else {
 		p.guardDeletion()
 	}
+	// A retired instance that still ran would hold the volumes and ports of the next.
+	if p.instance != nil && !p.plan.Has(StepStop) {
+		p.step(StepStop)
+	}
 	if r.Instance != nil {
 		p.step(StepRetire)
 	}

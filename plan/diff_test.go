@@ -98,13 +98,13 @@ func TestDiff(t *testing.T) {
 			"apply cpus/config: record",
 		},
 		"a block that has gone": {
-			func(in *Input) { in.Wanted, in.Record.Lifecycle.Keep = nil, []string{"/notes"} }, "destroy instance/config: save retire remove delete_if_empty",
+			func(in *Input) { in.Wanted, in.Record.Lifecycle.Keep = nil, []string{"/notes"} }, "destroy instance/config: save stop retire remove delete_if_empty",
 		},
 		"a block that has gone, with a kept path in a volume": {
 			func(in *Input) {
 				in.Wanted, in.Record.Lifecycle.Keep, in.Record.Instance.Machine.Volumes = nil, []string{"/data/notes"}, []kits.Volume{{Path: "/data"}}
 			},
-			"destroy instance/config: save retire remove delete_if_empty",
+			"destroy instance/config: save stop retire remove delete_if_empty",
 		},
 		"unknown, with no block": {
 			func(in *Input) {

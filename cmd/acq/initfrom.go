@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"acq/apply"
 	"acq/cmd/flagspec"
 	"acq/cmd/view"
 	"acq/kits/textfile"
+	"acq/spec"
 	"acq/spec/diag"
 	"acq/spec/lockfile"
 	"acq/spec/project"
@@ -39,9 +41,12 @@ func (a *app) initFrom(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	var kept []string
+	var kept, keptPins []string
 	if len(r.Flags.Pins) > 0 {
-		err = createOrEdit(dir, project.LockFileName, r.Flags.Pins, func(text []byte) ([]byte, error) { return addPins(text, r.Flags.Pins) })
+		err = createOrEdit(dir, project.LockFileName, r.Flags.Pins, func(text []byte) (joined []byte, err error) {
+			joined, keptPins, err = addPins(text, r.Flags.Pins)
+			return joined, err
+		})
 	}
 	if err == nil && project.Survey(options).Declares(name) {
 		kept = []string{"sandbox." + name}
@@ -51,6 +56,9 @@ func (a *app) initFrom(ctx context.Context, name string) error {
 			return joined, err
 		})
 	}
+	if err == nil && r.Instance == nil {
+		err = a.grantUnbuilt(ctx, engine, r)
+	}
 	if err == nil {
 		err = engine.SetFlags(ctx, dir, name, nil)
 	}
@@ -58,13 +66,38 @@ func (a *app) initFrom(ctx context.Context, name string) error {
 		return err
 	}
 	fmt.Printf("%s now declares sandbox.%s, and has the grants that its flags stood for.\n", view.Line(filepath.Join(dir, project.FileName)), name)
-	if len(kept) > 0 {
+	if kept = append(kept, keptPins...); len(kept) > 0 {
 		fmt.Printf("The file's own %s was kept; `acq plan` shows whether that changes the sandbox.\n", strings.Join(kept, ", "))
 	}
 	if err := os.Chdir(dir); err != nil {
 		return err
 	}
 	return ignoreLocalFile()
+}
+
+// grantUnbuilt gives the grants of a sandbox that has no instance to tell them.
+func (a *app) grantUnbuilt(ctx context.Context, engine *apply.Engine, r *record.Sandbox) error {
+	// These would be fetched, and bring nothing that flags stand for.
+	plain := *r.Flags
+	plain.Agent, plain.Image, plain.DefaultKits, plain.ProviderKits, plain.ExtraKits, plain.Kits = spec.Shell, "", nil, nil, nil, nil
+	options, err := a.flagOptions(engine, r.Project, r.Name, &plain)
+	if err != nil {
+		return err
+	}
+	file, err := project.Load(ctx, options)
+	if err != nil {
+		return withoutFile(err)
+	}
+	needed, err := engine.NeededGrants(ctx, file)
+	if err != nil {
+		return err
+	}
+	for _, source := range slices.Concat(r.Flags.ProviderKits, r.Flags.ExtraKits, r.Flags.Kits) {
+		if filepath.IsAbs(source) {
+			needed = append(needed, spec.Grant{Kind: spec.GrantRead, Subject: source})
+		}
+	}
+	return engine.GrantTyped(ctx, r, append(needed, spec.Grant{Kind: spec.GrantSSHAgent}))
 }
 
 // recordToDeclare returns a record with flags, which it imports if only the bash tool has the sandbox.
@@ -113,13 +146,12 @@ func createOrEdit(dir, name string, fresh []byte, edit func(text []byte) ([]byte
 	return err
 }
 
-// addPins moves none of a lockfile's own.
-func addPins(text, pins []byte) ([]byte, error) {
-	joined, _, err := flagspec.Append(text, pins)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", project.LockFileName, err)
+// addPins moves none of a lockfile's own, and lists those that differ.
+func addPins(text, pins []byte) (joined []byte, differing []string, err error) {
+	if joined, differing, err = flagspec.Append(text, pins); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", project.LockFileName, err)
 	}
 	var problems diag.List
 	lock, _, _ := lockfile.Parse(project.LockFileName, joined, &problems)
-	return lock.Encode(), problems.Err()
+	return lock.Encode(), differing, problems.Err()
 }

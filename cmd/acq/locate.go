@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +11,8 @@ import (
 	"strings"
 
 	"acq/apply"
+	"acq/cmd/flagspec"
+	"acq/kits/textfile"
 	"acq/spec/project"
 	"acq/state/record"
 )
@@ -31,8 +35,11 @@ func (a *app) locate(name string) (*apply.Engine, string, error) {
 		}
 	}
 	var projects []string
+	// A name that this folder gives to a sandbox of its own never means another's, even while it has none.
+	own := flagspec.IsNameIn(name, here) || notFound == nil && (flagspec.IsNameIn(name, dir) || a.mayDeclare(engine, dir, name))
 	consider := func(sandbox, project string, origin record.Origin) {
-		if _, missing := os.Lstat(project); sandbox == name && (project == dir || origin == record.FromFlags || missing != nil && notFound != nil) {
+		_, missing := os.Lstat(project)
+		if sandbox == name && (project == dir || project == here || !own && (origin == record.FromFlags || missing != nil && notFound != nil)) {
 			projects = append(projects, project)
 		}
 	}
@@ -61,5 +68,14 @@ func (a *app) locate(name string) (*apply.Engine, string, error) {
 	case len(projects) > 1:
 		return nil, "", fmt.Errorf("several folders have a sandbox named %s; run this in one of them: %s", name, strings.Join(projects, ", "))
 	}
+	if projects[0] != here && isTerminal(os.Stderr) {
+		a.progress.Say(fmt.Sprintf("sandbox.%s is that of %s.", name, projects[0]))
+	}
 	return engine, projects[0], nil
+}
+
+// mayDeclare goes by its text for a file that is wrong.
+func (a *app) mayDeclare(engine *apply.Engine, dir, name string) bool {
+	text, _ := textfile.Read(filepath.Join(dir, project.FileName), textfile.MaxBytes)
+	return bytes.Contains(text, []byte(`sandbox "`+name+`"`)) || a.declares(context.Background(), engine, dir, name)
 }

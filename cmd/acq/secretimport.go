@@ -104,7 +104,9 @@ func (a *app) importables(ctx context.Context, global bool, args []string) (engi
 	}
 	for _, c := range secrets.Importable(a.environ) {
 		found = append(found, importable{c.Name, c.Variable, scope, func() (spec.SecretValue, secrets.Binding, error) {
-			return c.Value, secrets.Binding{}, nil
+			// The token may be for a company's own server, which the bash tool has noted.
+			binding, err := a.bashBinding(bashacq.Secret{Service: c.Name, Sandbox: scope.Sandbox})
+			return c.Value, binding, err
 		}})
 	}
 	for _, secret := range listed {
@@ -136,10 +138,17 @@ func (a *app) importableFromBash(ctx context.Context, engine *apply.Engine, secr
 		c.scope.Project = here
 	}
 	c.read = func() (spec.SecretValue, secrets.Binding, error) {
-		env, hosts, err := a.bash().Binding(secret)
-		binding, bindingErr := parseBinding(env, hosts)
+		binding, err := a.bashBinding(secret)
 		value, valueErr := a.bash().Value(ctx, engine.Secrets, secret)
-		return value, binding, errors.Join(err, bindingErr, valueErr)
+		return value, binding, errors.Join(err, valueErr)
 	}
 	return c
+}
+
+func (a *app) bashBinding(secret bashacq.Secret) (secrets.Binding, error) {
+	env, hosts, err := a.bash().Binding(secret)
+	if err != nil {
+		return secrets.Binding{}, err
+	}
+	return parseBinding(env, hosts)
 }

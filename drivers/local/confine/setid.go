@@ -145,7 +145,7 @@ func (s stripper) perform(call withMode, n notice) (int, error) {
 	case call.opens && (flags&unix.O_CREAT == 0 || name == ""):
 		return 0, unix.EPERM
 	case call.opens:
-		how.Flags, how.Mode = flags&(unix.O_ACCMODE|unix.O_APPEND)|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode
+		how.Flags, how.Mode = flags&(unix.O_ACCMODE|unix.O_APPEND)|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode&^umaskOf(process)
 	case flags&unix.AT_SYMLINK_NOFOLLOW != 0:
 		how.Flags |= unix.O_NOFOLLOW
 	}
@@ -184,4 +184,14 @@ func readString(process string, address uint64) (string, error) {
 		return "", unix.EFAULT
 	}
 	return string(text), nil
+}
+
+// umaskOf is the strictest one for a process that does not say.
+func umaskOf(process string) uint64 {
+	status, _ := os.ReadFile(process + "/status")
+	mask := uint64(0o077)
+	if _, rest, found := strings.Cut(string(status), "\nUmask:\t"); found {
+		_, _ = fmt.Sscanf(rest, "%o", &mask)
+	}
+	return mask
 }

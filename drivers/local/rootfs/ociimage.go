@@ -56,7 +56,16 @@ func openOCIImage(layout Layout, image *os.File) (populate func() error, err err
 		return nil, err
 	}
 	// Through a link, what is mounted at these would be at a path that the guest can change.
-	for _, dir := range []string{OwnDir, "/proc", "/sys", "/dev", "/run"} {
+	plain := []string{OwnDir, "/proc", "/sys", "/dev", "/run"}
+	// The git guard follows no link on the way to a shared folder either.
+	for _, mount := range layout.Mounts {
+		for end, char := range mount.Target {
+			if char == '/' && end > 0 && mount.Source == mount.Target {
+				plain = append(plain, mount.Target[:end])
+			}
+		}
+	}
+	for _, dir := range plain {
 		if info, err := os.Lstat(path.Join(root, dir)); err == nil && !info.IsDir() {
 			if err := os.Remove(path.Join(root, dir)); err != nil {
 				return nil, err
