@@ -24,9 +24,17 @@ import (
 
 const skipKeyCheck = "--no-key-check starts the agent anyway"
 
+// checkedProviders leaves out those whose key --secret has withheld.
+func checkedProviders(r *record.Sandbox) []kits.Provider {
+	return slices.DeleteFunc(r.Instance.Setup.Providers(), func(p kits.Provider) bool {
+		_, given := r.Instance.Machine.KeyOf(p)
+		return !given && r.Flags != nil && slices.Contains(r.Flags.Typed, "secret")
+	})
+}
+
 // checkedSession is [app.sessionIn] for a command that starts only if each provider takes its key.
 func (a *app) checkedSession(ctx context.Context, engine *apply.Engine, r *record.Sandbox, argv []string, flags *sessionFlags) error {
-	providers := r.Instance.Setup.Providers()
+	providers := checkedProviders(r)
 	for _, p := range providers {
 		if key, _ := r.Instance.Machine.KeyOf(p); r.Instance.Secrets.Revisions[key.Name] == "" {
 			return fmt.Errorf("the provider %s has no key: %s\n%s", p.ID, spec.KeyAdvice(p), skipKeyCheck)

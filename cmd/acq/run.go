@@ -43,7 +43,7 @@ func (a *app) runCommand() *cobra.Command {
 		}
 		argv := launch(found.Instance.Setup.Launch, passed)
 		reattaches := found.Flags != nil && len(args) == 1 && label(args[0]) == found.Name
-		if *noKeyCheck || reattaches || len(found.Instance.Setup.Providers()) == 0 {
+		if *noKeyCheck || reattaches || len(checkedProviders(found)) == 0 {
 			return a.sessionIn(command.Context(), engine, found.Project, found.Name, argv, session)
 		}
 		return a.checkedSession(command.Context(), engine, found, argv, session)
