@@ -18,8 +18,6 @@ type Capabilities struct {
 	DefaultImage string
 	// Effects says how a change to each field is made. A field that is not listed needs a recreate.
 	Effects map[Field]Effect
-	// Fixed says why a field needs a recreate, where that is not plain.
-	Fixed map[Field]string
 	// Refuses gives the reason for each feature that the driver cannot provide or enforce. Using one fails the plan.
 	Refuses map[Feature]string
 	// Caveats are notes for the plan of a sandbox that uses the feature.

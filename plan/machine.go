@@ -46,9 +46,6 @@ func (p *planner) compareMachines() {
 			continue // The secret's own change covers it.
 		}
 		p.compare(before[field], after[field], p.Capabilities.Effect(field))
-		if reason := p.Capabilities.Fixed[field]; reason != "" && p.instance.Driver != "" && !maps.Equal(before[field], after[field]) && !slices.Contains(p.plan.Notes, reason) {
-			p.note("%s", reason)
-		}
 	}
 	if old.HasWorkspace() && wanted.HasWorkspace() && old.Workdir() != wanted.Workdir() {
 		p.change(Change{Path: "workdir", From: old.Workdir(), To: wanted.Workdir(), Cause: Config})

@@ -13,7 +13,7 @@ type GrantKind string
 // The kinds of grant, each with the form of its subject.
 const (
 	GrantWorkspace    GrantKind = "workspace"     // "PATH (MODE)"
-	GrantRead         GrantKind = "read"          // the path of a kit, file or trigger outside the project
+	GrantRead         GrantKind = "read"          // the path of a kit, file or trigger outside the project, or hidden from a clone
 	GrantSocket       GrantKind = "socket"        // the host path
 	GrantHostPort     GrantKind = "host_port"     // the host's port number
 	GrantSSHAgent     GrantKind = "ssh_agent"     // empty

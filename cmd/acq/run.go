@@ -143,7 +143,7 @@ func (a *app) findTarget(ctx context.Context, engine *apply.Engine, args []strin
 		return t, false, err
 	}
 	t.agent, t.project = args[0], t.workspaces[0].path
-	if t.name = flags.name; t.name == "" {
+	if t.name = label(flags.name); t.name == "" {
 		t.name = flagspec.Name(t.agent, t.project)
 	}
 	if t.record, err = engine.State.Read(t.project, t.name); err != nil || t.record != nil {

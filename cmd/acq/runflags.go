@@ -86,6 +86,7 @@ func (a *app) parseWorkspaces(args []string) (all []workspaceArg, err error) {
 			return nil, usagef("%s is named twice", w.path)
 		}
 		all = append(all, w)
+		a.settings.Project = all[0].path
 	}
 	return all, nil
 }
@@ -95,16 +96,11 @@ func (a *app) workspaceFolder(arg string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	here, err := realWorkdir()
+	// A shell leaves the ~ of "~:ro" as it is.
+	path, err := a.settings.Folder(arg)
 	if err != nil {
 		return "", err
 	}
-	// A shell leaves the ~ of "~:ro" as it is.
-	path, err := hostpath.Expand(arg, here, dirs.home)
-	if err != nil {
-		return "", usageError{err}
-	}
-	path = hostpath.Real(path)
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, os.ErrNotExist):
 		return "", fmt.Errorf("the folder %s does not exist; arguments for the agent go after --", path)
@@ -135,6 +131,15 @@ func (a *app) shape(t target, typed *runFlags, hasKey bool) (*record.Flags, erro
 	f := before
 	f.Agent, f.Workspaces = cmp.Or(t.agent, f.Agent), mergeWorkspaces(t, f.Workspaces)
 	f.Typed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Typed, typed.shaping()))))
+	if f.Agent != before.Agent && !slices.Contains(f.Typed, "secret") {
+		former, _ := spec.AgentNamed(before.Agent)
+		f.Secrets = slices.DeleteFunc(slices.Clone(f.Secrets), func(s spec.Secret) bool { return s.Name == former.Secret })
+	}
+	if typed.given("secret") {
+		hasKey = hasKey && slices.Contains(typed.secrets, providerSecret)
+	} else if slices.Contains(f.Typed, "secret") {
+		hasKey = hasKey && slices.ContainsFunc(f.Secrets, func(s spec.Secret) bool { return s.Name == providerSecret })
+	}
 	if typed.given("no-default-kits") {
 		f.DefaultKits = map[bool]*bool{true: new(false)}[typed.noDefaultKits]
 	}
@@ -166,7 +171,9 @@ func (a *app) shape(t target, typed *runFlags, hasKey bool) (*record.Flags, erro
 	if f.Clone && f.Workspaces[0].ReadOnly {
 		return nil, usagef("a clone cannot be read-only; leave out :ro or pass --clone=false, or write :rw")
 	}
-	f.SSHAgent = flagspec.Signs(&f) && (f.SSHAgent || a.settings.OffersSSHAgent())
+	// --secret chooses every credential, so the ssh-agent then comes only with a kit that was typed too.
+	withheld := slices.Contains(f.Typed, "secret") && !slices.Contains(f.Kits, flagspec.SigningKit)
+	f.SSHAgent = flagspec.Signs(&f) && !withheld && (f.SSHAgent || a.settings.OffersSSHAgent())
 	for _, list := range []*[]string{&f.ProviderKits, &f.ExtraKits, &f.Kits} {
 		*list = relativeAll(t.project, *list)
 	}

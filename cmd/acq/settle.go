@@ -108,6 +108,10 @@ func (a *app) settle(ctx context.Context, engine *apply.Engine, request apply.Re
 
 // prepareFromFlags makes a sandbox what the command line and the variables say.
 func (a *app) prepareFromFlags(ctx context.Context, engine *apply.Engine, t target, typed *runFlags) error {
+	if _, err := os.Stat(t.project); errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("the folder of sandbox.%s, %s, is gone; if it was moved, run `acq import` in its new place, and otherwise `acq rm %[1]s`", t.name, t.project)
+	}
+	a.settings.Project = t.project
 	scope := secrets.Scope{Project: t.project, Sandbox: t.name}
 	if len(typed.file.vars) > 0 {
 		return usagef("--var is for a sandbox that %s declares", project.FileName)
@@ -138,7 +142,8 @@ func (a *app) prepareFromFlags(ctx context.Context, engine *apply.Engine, t targ
 		a.progress.Say(fmt.Sprintf("Adding the default kits, since a usai secret is stored or a provider kit is set: %s. --no-default-kits leaves them out.", strings.Join(added, ", ")))
 	}
 	how := typed.how
-	how.required = how.required || !canRun(t.record, flags.Agent) || typed.given("secret") || !bytes.Equal(askedFor(before), askedFor(flags))
+	dropsDefaults := slices.ContainsFunc(flagspec.Defaults(before), func(kit string) bool { return !slices.Contains(flagspec.Defaults(flags), kit) })
+	how.required = how.required || !canRun(t.record, flags.Agent) || dropsDefaults || typed.given("secret") || !bytes.Equal(askedFor(before), askedFor(flags))
 	return a.convergeFlags(ctx, engine, t, flags, how)
 }
 
@@ -149,7 +154,7 @@ func askedFor(flags *record.Flags) []byte {
 	return flagspec.Text("", &asked)
 }
 
-// convergeFlags asks only before what a flag does not imply: a recreate, the end of a session, or an edited kit's wider reach.
+// convergeFlags asks only before what a flag does not imply: a recreate, the end of a session, or wider reach that nobody typed.
 func (a *app) convergeFlags(ctx context.Context, engine *apply.Engine, t target, flags *record.Flags, how steering) error {
 	options, err := a.flagOptions(engine, t.project, t.name, flags)
 	if err = errors.Join(err, flagspec.Check(t.project, flags)); err != nil {
@@ -163,7 +168,7 @@ func (a *app) convergeFlags(ctx context.Context, engine *apply.Engine, t target,
 	if len(file.LockChanges) > 0 {
 		flags.Pins, file.LockChanges = file.Lock(), nil
 	}
-	also, wider := how.asks, t.record != nil && widens(t.record.Instance, file.Sandboxes[0].Setup)
+	also, wider := how.asks, widens(t.record, flags, file.Sandboxes[0].Setup)
 	how.asks = func(s plan.Sandbox) bool {
 		return s.Action == plan.Recreate || s.EndsSessions && !how.restart || wider || also != nil && also(s)
 	}
@@ -185,13 +190,24 @@ func (a *app) convergeFlags(ctx context.Context, engine *apply.Engine, t target,
 	return err
 }
 
-// widens reports whether a local kit, which an agent may be able to edit, has gained a host or a port.
-func widens(instance *record.Instance, wanted kits.Setup) bool {
-	return instance != nil && slices.ContainsFunc(wanted.Kits, func(kit kits.Kit) bool {
-		return kit.Origin == kits.Origin{} && slices.ContainsFunc(instance.Setup.Kits, func(old kits.Kit) bool {
-			return old.Name == kit.Name && (slices.ContainsFunc(kit.Allow, func(rule netrule.Rule) bool { return !slices.Contains(old.Allow, rule) }) ||
-				slices.ContainsFunc(kit.Ports, func(port kits.Port) bool { return !slices.Contains(old.Ports, port) }))
-		})
+// widens reports whether a sandbox is to gain what nobody typed: the ssh-agent, or a host or a port
+// from a local kit, which an agent may be able to edit.
+func widens(r *record.Sandbox, flags *record.Flags, wanted kits.Setup) bool {
+	if r == nil || r.Instance == nil {
+		return false
+	}
+	if flags.SSHAgent && !r.Instance.Machine.SSHAgent && (!slices.Contains(flags.Kits, flagspec.SigningKit) || slices.Contains(r.Flags.Kits, flagspec.SigningKit)) {
+		return true
+	}
+	var had kits.Kit
+	for _, kit := range r.Instance.Setup.Kits {
+		had.Allow, had.Ports = append(had.Allow, kit.Allow...), append(had.Ports, kit.Ports...)
+	}
+	typed := flagspec.KitsAdded(r.Flags, flags)
+	return slices.ContainsFunc(wanted.Kits, func(kit kits.Kit) bool {
+		return kit.Origin == kits.Origin{} && slices.Contains(flagspec.KitsAdded(nil, flags), kit.Name) && !slices.Contains(typed, kit.Name) &&
+			(slices.ContainsFunc(kit.Allow, func(rule netrule.Rule) bool { return !slices.Contains(had.Allow, rule) }) ||
+				slices.ContainsFunc(kit.Ports, func(port kits.Port) bool { return !slices.Contains(had.Ports, port) }))
 	})
 }
 
@@ -229,6 +245,7 @@ func (a *app) madeFromFlags(name, inFile string) (*apply.Engine, target, *record
 	if found.Flags == nil {
 		return nil, target{}, nil, fmt.Errorf("sandbox.%s is declared in %s; %s, and run `acq apply`", found.Name, project.FileName, inFile)
 	}
+	a.settings.Project = found.Project
 	return engine, targetOf(found), new(*found.Flags), nil
 }
 

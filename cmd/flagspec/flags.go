@@ -64,7 +64,7 @@ func Defaults(f *record.Flags) []string {
 	if !f.NoProviderKits {
 		sources = append(sources, f.ProviderKits...)
 	}
-	sources = append(sources, catalog.Prefix+catalog.Playbook, catalog.Prefix+catalog.Signing)
+	sources = append(sources, catalog.Prefix+catalog.Playbook, SigningKit)
 	if f.Agent == catalog.OpenCode {
 		sources = append(sources, catalog.Prefix+catalog.OpenCode)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -70,7 +71,7 @@ func Text(name string, f *record.Flags) []byte {
 	return hclwrite.Format(file.Bytes())
 }
 
-// Check refuses a host path that [Text] cannot spell: HCL composes accents, and may so name another folder.
+// Check refuses a folder that is gone, and a host path that [Text] cannot spell: HCL composes accents, and may so name another folder.
 func Check(dir string, f *record.Flags) error {
 	paths := Sources(f)
 	for _, w := range f.Workspaces {
@@ -89,11 +90,35 @@ func Check(dir string, f *record.Flags) error {
 			return fmt.Errorf("%+q is not UTF-8 with composed accents, which acq needs of every path but the first; rename it", text)
 		}
 	}
+	for _, w := range f.Workspaces {
+		if stat(w.Path) == nil {
+			return fmt.Errorf("its workspace %s is gone; put it back, or name all that it is to have, as in `acq run %s .:rw`", w.Path, f.Agent)
+		}
+	}
+	for _, source := range Sources(f) {
+		if (filepath.IsAbs(source) || strings.HasPrefix(source, ".")) && stat(source) == nil {
+			return fmt.Errorf(`its kit %s is gone; put it back, or name all that it is to have with --kit or ACQ_EXTRA_KITS, where "" is none`, source)
+		}
+	}
 	return nil
 }
 
-// Signs reports whether a sandbox has the published kit that needs the ssh-agent.
-func Signs(f *record.Flags) bool { return slices.Contains(Sources(f), catalog.Prefix+catalog.Signing) }
+// SigningKit is the published kit that needs the ssh-agent.
+const SigningKit = catalog.Prefix + catalog.Signing
+
+// Signs reports whether a sandbox has [SigningKit].
+func Signs(f *record.Flags) bool { return slices.Contains(Sources(f), SigningKit) }
+
+// KitsAdded names the kits that now has and before, which may be nil, does not.
+func KitsAdded(before, now *record.Flags) (names []string) {
+	sources := Sources(now)
+	for i, name := range labels(sources) {
+		if before == nil || !slices.Contains(Sources(before), sources[i]) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 func writeMounts(sandbox *hclwrite.Body, f *record.Flags) {
 	nested := func(kind string, labels ...string) *hclwrite.Body {

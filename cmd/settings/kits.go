@@ -11,7 +11,6 @@ import (
 
 	"acq/kits/catalog"
 	"acq/kits/gitkit"
-	"acq/spec/hostpath"
 )
 
 // A KitSource is a repository whose kits can be given by name.
@@ -85,13 +84,6 @@ func (s *Settings) kit(ref string, here bool) (string, error) {
 	case slices.Contains(catalog.Names(), ref):
 		return catalog.Prefix + ref, nil
 	}
-	cwd, _ := os.Getwd()
-	home, _ := os.UserHomeDir()
-	if folder, err := hostpath.Expand(ref, cwd, home); err == nil && (here || ref[0] == '~' || ref[0] == '/') {
-		if info, err := os.Stat(folder); err == nil && info.IsDir() {
-			return hostpath.Real(folder), nil
-		}
-	}
 	name, from, found := strings.Cut(ref, "@")
 	if !found {
 		from, name = path.Dir(ref), path.Base(ref)
@@ -100,6 +92,13 @@ func (s *Settings) kit(ref string, here bool) (string, error) {
 	sources = slices.DeleteFunc(sources, func(k KitSource) bool {
 		return !strings.HasSuffix(strings.ToLower("/"+k.Repository), strings.ToLower("/"+from))
 	})
+	// A source's kit outranks a folder of the same name, which a repository could hold.
+	if spelt := strings.IndexAny(ref, "~/") == 0; spelt || here && (len(sources) == 0 || strings.HasPrefix(ref, ".")) {
+		folder, err := s.Folder(ref)
+		if info, missing := os.Stat(folder); err != nil || missing == nil && info.IsDir() {
+			return folder, err
+		}
+	}
 	switch {
 	case err != nil:
 		return "", err

@@ -16,6 +16,8 @@ import (
 type Settings struct {
 	// Path is that of config.yaml.
 	Path string
+	// Project is that of the sandbox that the command line is about, once that is known.
+	Project string
 
 	env    map[string]string
 	config func() (config, error)
