@@ -3,6 +3,7 @@ package expr
 import (
 	"maps"
 	"math"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,9 +27,9 @@ func (s Scope) provide(call *hclsyntax.FunctionCallExpr) {
 		s.functions[call.Name] = s.meter.guard(call.Name, found)
 		return
 	}
-	hint := suggest.Hint(call.Name, slices.Collect(maps.Keys(table)))
-	if funcs.Impure(call.Name) {
-		hint = "Its result would depend on more than this file. To give a kit a file, use source in a file block; for other values, use a variable."
+	hint := "Its result would depend on more than this file. To give a kit a file, use source in a file block; for other values, use a variable."
+	if !funcs.Impure(call.Name) && !s.Flooded() {
+		hint = suggest.Hint(call.Name, slices.Collect(maps.Keys(table)))
 	}
 	s.Errorf(call.NameRange, "Call to unknown function", "There is no function named %q. %s", call.Name, hint)
 	s.functions[call.Name] = function.New(&function.Spec{
@@ -51,10 +52,20 @@ func argumentUse(name string, index int) use {
 		kind = rest.Type
 	}
 	switch {
-	case kind == cty.Number || name == "tonumber" || strings.HasPrefix(name, "format"):
+	case kind == cty.Number || name == "tonumber":
 		return counting
+	case strings.HasPrefix(name, "format"):
+		return counting | printing
 	case kind.Equals(cty.List(cty.Number)):
 		return counting | unifying
+	case kind == cty.String || name == "tostring":
+		return asText
+	case kind.Equals(cty.List(cty.String)):
+		return printing | unifying
+	case kind.IsSetType():
+		return building | unifying
+	case strings.HasSuffix(name, "encode"):
+		return building | printing
 	case kind.IsCollectionType() || slices.Contains([]string{"tolist", "tomap", "toset", "setproduct"}, name):
 		return unifying
 	}
@@ -99,11 +110,16 @@ func (m *meter) guard(name string, inner function.Function) function.Function {
 func foreseenCost(name string, args []cty.Value) float64 {
 	switch name {
 	case "setproduct":
-		product := float64(elementBytes * len(args))
+		product := 1.0
 		for _, arg := range args {
 			product *= count(arg)
 		}
-		return product
+		if slices.ContainsFunc(args, func(arg cty.Value) bool { return arg.Type().IsSetType() }) {
+			return sortCost(product, cty.EmptyTuple)
+		}
+		return product * float64(elementBytes*len(args))
+	case "trim":
+		return size(args[0]) * size(args[1]) / elementBytes
 	case "indent":
 		if args[0].IsKnown() {
 			spaces, _ := args[0].AsBigFloat().Float64()
@@ -116,18 +132,25 @@ func foreseenCost(name string, args []cty.Value) float64 {
 		}
 		return items * size(args[0])
 	case "replace":
-		return (1 + matches(args[0], args[1])) * size(args[2])
+		if pattern, ok := funcs.Pattern(text(args[1])); ok {
+			return matchCost(pattern, args[0]) + (1+size(args[0]))*size(args[2])
+		}
+		return float64(1+strings.Count(text(args[0]), text(args[1]))) * size(args[2])
 	case "split":
 		return elementBytes * float64(strings.Count(text(args[1]), text(args[0])))
 	case "regex", "regexall":
-		return (elementBytes + size(args[0])) * size(args[1]) / readingDiscount
+		return matchCost(text(args[0]), args[1]) + elementBytes*size(args[1])/readingDiscount
 	case "jsondecode", "yamldecode":
 		// Each level of nesting can read the text again, and each YAML merge can copy it.
 		levels := 0
 		for _, opener := range []string{"[", "{", "- -", "? ", "<<"} {
 			levels += strings.Count(text(args[0]), opener)
 		}
-		return size(args[0]) * float64(elementBytes+levels/readingDiscount) / 2
+		cost := size(args[0])*float64(elementBytes+levels/readingDiscount)/2 + float64(elementBytes*strings.Count(text(args[0]), ","))
+		for digits := range strings.FieldsFuncSeq(text(args[0]), notDigit) {
+			cost += float64(len(digits)) * float64(len(digits)) / 1000
+		}
+		return cost
 	case "csvdecode":
 		return size(args[0]) * elementBytes / 2
 	case "parseint":
@@ -153,7 +176,7 @@ func formatCost(name string, args []cty.Value) float64 {
 	cost := size(args[0])
 	for _, verb := range strings.Split(text(args[0]), "%")[1:] {
 		flags := verb[:len(verb)-len(strings.TrimLeft(verb, "0123456789#+-. []"))]
-		for digits := range strings.FieldsFuncSeq(flags, func(r rune) bool { return r < '0' || r > '9' }) {
+		for digits := range strings.FieldsFuncSeq(flags, notDigit) {
 			width, _ := strconv.ParseFloat(digits, 64)
 			cost += math.Min(width, budgetBytes)
 		}
@@ -162,11 +185,26 @@ func formatCost(name string, args []cty.Value) float64 {
 	return rows * cost
 }
 
-func matches(subject, pattern cty.Value) float64 {
-	if strings.HasPrefix(text(pattern), "/") {
-		return size(subject)
+func notDigit(r rune) bool { return r < '0' || r > '9' }
+
+// matchCost is that of compiling a regular expression, and of taking each of its steps at each byte.
+func matchCost(pattern string, subject cty.Value) float64 {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return elementBytes * float64(len(pattern))
 	}
-	return float64(strings.Count(text(subject), text(pattern)))
+	return steps(parsed) * (elementBytes/4 + size(subject))
+}
+
+func steps(pattern *syntax.Regexp) float64 {
+	sum := 1.0
+	if pattern.Op == syntax.OpLiteral {
+		sum = float64(len(pattern.Rune))
+	}
+	for _, part := range pattern.Sub {
+		sum += steps(part)
+	}
+	return sum * float64(max(1, pattern.Min, pattern.Max))
 }
 
 func text(value cty.Value) string {

@@ -3,6 +3,7 @@ package expr
 import (
 	"maps"
 	"math"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,11 +35,19 @@ const (
 	unifying
 	// counting reads strings as numbers.
 	counting
+	// printing writes numbers out, and converting says that only that text is needed.
+	printing
+	converting
+	asText = printing | converting
 )
 
 // A meter bounds the work of all the expressions in a project, since a few lines of nested
 // for, or of values that double each other, can describe more than any machine holds.
-type meter struct{ spent int64 }
+type meter struct {
+	spent int64
+	// long counts the numbers in one value that a set cannot tell apart by their first ten digits.
+	long int64
+}
 
 func (m *meter) exhausted() bool { return m.spent > budgetBytes }
 
@@ -54,6 +63,9 @@ func (m *meter) charge(value cty.Value, how use, depth int) {
 	if how&building != 0 {
 		discount = 1
 	}
+	if depth == 0 {
+		m.long = 0
+	}
 	m.spent += elementBytes / discount
 	switch kind := value.Type(); {
 	case !value.IsKnown() || value.IsNull():
@@ -65,21 +77,60 @@ func (m *meter) charge(value cty.Value, how use, depth int) {
 			m.spend(digitsCost(value.AsString()))
 		}
 	case kind == cty.Number:
-		if exponent := value.AsBigFloat().MantExp(nil); max(exponent, -exponent) > maxExponent {
-			m.spend(budgetBytes)
-		}
+		m.chargeNumber(value.AsBigFloat(), how)
 	case value.CanIterateElements():
 		if kind.IsSetType() {
-			// Each walk of a set sorts it.
-			m.spend(count(value) * elementBytes * 4)
+			m.spend(sortCost(count(value), kind.ElementType()))
 		} else if how&unifying != 0 && !kind.IsCollectionType() {
 			m.spend(count(value) * count(value))
+		}
+		if m.exhausted() {
+			return
 		}
 		for elements := value.ElementIterator(); !m.exhausted() && elements.Next(); {
 			_, element := elements.Element()
 			m.charge(element, how, depth+1)
 		}
 	}
+}
+
+func (m *meter) chargeNumber(number *big.Float, how use) {
+	const tenDigits = 33
+	exponent := number.MantExp(nil)
+	if max(exponent, -exponent) > maxExponent {
+		m.spend(budgetBytes)
+	}
+	// cty also prints a fraction to compare it.
+	if how&printing != 0 || !number.IsInt() {
+		m.spent += 4*int64(number.Prec()) + 8*int64(max(exponent, -exponent))
+	}
+	if how&unifying != 0 && (exponent > tenDigits || !number.IsInt()) {
+		m.long++
+		m.spent += m.long * elementBytes
+	}
+}
+
+// sortCost is that of one walk of a set, which sorts it. To compare two lists or maps, cty prints both.
+func sortCost(elements float64, kind cty.Type) float64 {
+	steps := 4.0
+	if kind != cty.String {
+		steps = max(steps, math.Log2(elements)*2)
+	}
+	if !kind.IsPrimitiveType() {
+		steps *= 2
+	}
+	return elements * elementBytes * steps
+}
+
+// printed gives a small whole number as text, fifty times as fast as cty does.
+func printed(value cty.Value) cty.Value {
+	if value.Type() == cty.Number && value.IsKnown() && !value.IsNull() {
+		number := value.AsBigFloat()
+		if whole, accuracy := number.Int64(); accuracy == big.Exact && !number.Signbit() && whole <= math.MaxInt32 {
+			return cty.StringVal(strconv.FormatInt(whole, 10))
+		}
+	}
+	return value
 }
 
 // digitsCost is the work of reading text as a number and writing it out, if it is one.
@@ -132,6 +183,9 @@ func (e metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if e.how&unifying != 0 {
 		value = uniform(value)
 	}
+	if e.how&converting != 0 {
+		value = printed(value)
+	}
 	e.meter.charge(value, e.how, 0)
 	if !e.meter.spend(float64(4 * elementBytes * len(diagnostics))) {
 		return cty.DynamicVal, nil
@@ -160,16 +214,17 @@ func (m *meter) instrument(node hclsyntax.Node) {
 		m.wrapAll(building, e.Exprs)
 	case *hclsyntax.ObjectConsExpr:
 		for i := range e.Items {
-			m.wrap(reading, &e.Items[i].KeyExpr)
+			m.wrap(asText, &e.Items[i].KeyExpr)
 			m.wrap(building, &e.Items[i].ValueExpr)
 		}
 	case *hclsyntax.TemplateExpr:
 		if !e.IsStringLiteral() {
-			m.wrapAll(building, e.Parts)
+			m.wrapAll(building|asText, e.Parts)
 		}
 	case *hclsyntax.ForExpr:
 		m.wrap(reading, &e.CollExpr)
-		m.wrap(building, &e.KeyExpr, &e.ValExpr, &e.CondExpr)
+		m.wrap(building|asText, &e.KeyExpr)
+		m.wrap(building, &e.ValExpr, &e.CondExpr)
 	case *hclsyntax.SplatExpr:
 		m.wrap(building, &e.Each)
 	case *hclsyntax.FunctionCallExpr:

@@ -73,9 +73,19 @@ func onList(body func(items, others []cty.Value) (cty.Value, error), kinds ...ct
 	}, nil, kinds...)
 }
 
+func contains() function.Function {
+	return onList(func(items, others []cty.Value) (cty.Value, error) {
+		return cty.BoolVal(slices.ContainsFunc(items, equalTo(others[0]))), nil
+	}, cty.DynamicPseudoType, cty.DynamicPseudoType)
+}
+
+func equalTo(value cty.Value) func(cty.Value) bool {
+	return func(item cty.Value) bool { return item.Equals(value).RawEquals(cty.True) }
+}
+
 func index() function.Function {
 	return onList(func(items, others []cty.Value) (cty.Value, error) {
-		at := slices.IndexFunc(items, func(item cty.Value) bool { return item.Equals(others[0]).True() })
+		at := slices.IndexFunc(items, equalTo(others[0]))
 		if at < 0 {
 			return cty.NilVal, errors.New("the list does not hold this value")
 		}
@@ -96,6 +106,26 @@ func distinct() function.Function {
 			return repeated
 		})), nil
 	}, nil, cty.List(cty.DynamicPseudoType))
+}
+
+func matchKeys() function.Function {
+	return onList(func(items, others []cty.Value) (cty.Value, error) {
+		keys := others[0].AsValueSlice()
+		if len(keys) != len(items) {
+			return cty.NilVal, errors.New("it takes as many keys as values")
+		}
+		wanted := cty.NewValueSet(cty.String)
+		for _, key := range others[1].AsValueSlice() {
+			wanted.Add(key)
+		}
+		var found []cty.Value
+		for i, key := range keys {
+			if wanted.Has(key) {
+				found = append(found, items[i])
+			}
+		}
+		return cty.TupleVal(found), nil
+	}, cty.List(cty.DynamicPseudoType), cty.List(cty.String), cty.List(cty.String))
 }
 
 func one() function.Function {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/google/uuid"
 	ctyyaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
@@ -20,6 +21,19 @@ func yamlDecode() function.Function {
 	}, nil, cty.String)
 }
 
+func uuidV5() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		known := map[string]uuid.UUID{"dns": uuid.NameSpaceDNS, "url": uuid.NameSpaceURL, "oid": uuid.NameSpaceOID, "x500": uuid.NameSpaceX500}
+		space, err := uuid.Parse(args[0].AsString())
+		if named, ok := known[args[0].AsString()]; ok {
+			space = named
+		} else if err != nil {
+			return cty.NilVal, function.NewArgErrorf(0, "dns, url, oid, x500 or a UUID is required")
+		}
+		return cty.StringVal(uuid.NewSHA1(space, []byte(args[1].AsString())).String()), nil
+	}, nil, cty.String, cty.String)
+}
+
 func timeCompare() function.Function {
 	return define(func(args []cty.Value) (cty.Value, error) {
 		a, errA := time.Parse(time.RFC3339, args[0].AsString())
@@ -28,14 +42,22 @@ func timeCompare() function.Function {
 	}, nil, cty.String, cty.String)
 }
 
+func parsePrefix(args []cty.Value, index int) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(args[index].AsString())
+	if err != nil {
+		return prefix, function.NewArgErrorf(index, "a CIDR such as 10.0.0.0/16 is required")
+	}
+	return prefix.Masked(), nil
+}
+
 // onPrefix defines a function whose first argument is a CIDR, and whose result is text.
 func onPrefix(body func(netip.Prefix, []cty.Value) (fmt.Stringer, error), others ...cty.Type) function.Function {
 	return define(func(args []cty.Value) (cty.Value, error) {
-		prefix, err := netip.ParsePrefix(args[0].AsString())
+		prefix, err := parsePrefix(args, 0)
 		if err != nil {
-			return cty.NilVal, function.NewArgErrorf(0, "a CIDR such as 10.0.0.0/16 is required")
+			return cty.NilVal, err
 		}
-		result, err := body(prefix.Masked(), args[1:])
+		result, err := body(prefix, args[1:])
 		if err != nil {
 			return cty.NilVal, err
 		}
@@ -65,16 +87,70 @@ func cidrHost() function.Function {
 	}, cty.Number)
 }
 
+// longer returns the length of a subnet that has more bits than prefix.
+func longer(prefix netip.Prefix, more cty.Value) (int, error) {
+	bits, accuracy := more.AsBigFloat().Int64()
+	if room := prefix.Addr().BitLen() - prefix.Bits(); accuracy != big.Exact || bits < 0 || bits > int64(room) {
+		return 0, fmt.Errorf("%s can be made longer by 0 to %d bits", prefix, room)
+	}
+	return prefix.Bits() + int(bits), nil
+}
+
 func cidrSubnet() function.Function {
 	return onPrefix(func(prefix netip.Prefix, args []cty.Value) (fmt.Stringer, error) {
-		more, accuracy := args[0].AsBigFloat().Int64()
-		if room := prefix.Addr().BitLen() - prefix.Bits(); accuracy != big.Exact || more < 0 || more > int64(room) {
-			return nil, fmt.Errorf("%s can be made longer by 0 to %d bits", prefix, room)
+		bits, err := longer(prefix, args[0])
+		if err != nil {
+			return nil, err
 		}
-		bits := prefix.Bits() + int(more)
 		start, err := nth(prefix, bits, args[1])
 		return netip.PrefixFrom(start, bits), err
 	}, cty.Number, cty.Number)
+}
+
+// cidrSubnets gives each subnet the first place after the one before that fits its size.
+func cidrSubnets() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		prefix, err := parsePrefix(args, 0)
+		if err != nil || len(args) == 1 {
+			return cty.ListValEmpty(cty.String), err
+		}
+		var subnets []cty.Value
+		// used counts addresses.
+		used, width := new(big.Int), prefix.Addr().BitLen()
+		for _, more := range args[1:] {
+			bits, err := longer(prefix, more)
+			if err != nil {
+				return cty.NilVal, err
+			}
+			size := new(big.Int).Lsh(big.NewInt(1), uint(width-bits))
+			index, rest := new(big.Int).DivMod(used, size, new(big.Int))
+			index.Add(index, big.NewInt(int64(rest.Sign())))
+			start, err := nth(prefix, bits, cty.NumberVal(new(big.Float).SetInt(index)))
+			if err != nil {
+				return cty.NilVal, fmt.Errorf("%s has no room left for a /%d", prefix, bits)
+			}
+			used.Add(used.Mul(index, size), size)
+			subnets = append(subnets, cty.StringVal(netip.PrefixFrom(start, bits).String()))
+		}
+		return cty.ListVal(subnets), nil
+	}, &function.Parameter{Name: "bits", Type: cty.Number}, cty.String)
+}
+
+func cidrContains() function.Function {
+	return define(func(args []cty.Value) (cty.Value, error) {
+		outer, err := parsePrefix(args, 0)
+		if err != nil {
+			return cty.NilVal, err
+		}
+		inner, err := parsePrefix(args, 1)
+		if address, failure := netip.ParseAddr(args[1].AsString()); failure == nil {
+			inner, err = address.Prefix(address.BitLen())
+		}
+		if err == nil && inner.Addr().Is4() != outer.Addr().Is4() {
+			err = errors.New("one is IPv4 and the other IPv6")
+		}
+		return cty.BoolVal(outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())), err
+	}, nil, cty.String, cty.String)
 }
 
 func cidrNetmask() function.Function {

@@ -38,12 +38,13 @@ var Table = sync.OnceValue(func() map[string]function.Function {
 		"basename": textMap(path.Base), "dirname": textMap(path.Dir),
 		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc, "timecmp": timeCompare(),
 		"cidrhost": cidrHost(), "cidrnetmask": cidrNetmask(), "cidrsubnet": cidrSubnet(),
+		"cidrsubnets": cidrSubnets(), "cidrcontains": cidrContains(),
 
 		"alltrue": boolFold(false), "anytrue": boolFold(true), "chunklist": stdlib.ChunklistFunc, "coalesce": coalesce(),
 		"coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
-		"contains": stdlib.ContainsFunc, "distinct": distinct(), "element": stdlib.ElementFunc,
+		"contains": contains(), "distinct": distinct(), "element": stdlib.ElementFunc,
 		"flatten": stdlib.FlattenFunc, "index": index(), "keys": stdlib.KeysFunc, "length": length(),
-		"lookup": lookup(), "merge": stdlib.MergeFunc, "one": one(), "range": stdlib.RangeFunc,
+		"lookup": lookup(), "matchkeys": matchKeys(), "merge": stdlib.MergeFunc, "one": one(), "range": stdlib.RangeFunc,
 		"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
 		"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc,
 		"sort": stdlib.SortFunc, "transpose": transpose(), "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
@@ -58,6 +59,8 @@ var Table = sync.OnceValue(func() map[string]function.Function {
 		"sha256": digest(sha256.New, hex.EncodeToString), "sha512": digest(sha512.New, hex.EncodeToString),
 		"base64sha256": digest(sha256.New, base64.StdEncoding.EncodeToString),
 		"base64sha512": digest(sha512.New, base64.StdEncoding.EncodeToString),
+
+		"uuidv5": uuidV5(),
 
 		"can": tryfunc.CanFunc, "try": tryfunc.TryFunc,
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"hash"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
@@ -24,8 +23,9 @@ func define(body func(args []cty.Value) (cty.Value, error), rest *function.Param
 			return body(args)
 		},
 	}
+	// No value has a mark, and looking for one would walk each argument twice.
 	for _, kind := range kinds {
-		spec.Params = append(spec.Params, function.Parameter{Name: "value", Type: kind})
+		spec.Params = append(spec.Params, function.Parameter{Name: "value", Type: kind, AllowMarked: true})
 	}
 	return function.New(spec)
 }
@@ -63,11 +63,18 @@ func decodeBase64(text string) (string, error) {
 	return string(decoded), err
 }
 
-// replace reads a pattern between slashes as a regular expression.
+// Pattern returns the regular expression that replace reads between slashes, if text is one.
+func Pattern(text string) (string, bool) {
+	if len(text) < 2 || text[0] != '/' || text[len(text)-1] != '/' {
+		return "", false
+	}
+	return text[1 : len(text)-1], true
+}
+
 func replace() function.Function {
 	return define(func(args []cty.Value) (cty.Value, error) {
-		if pattern := args[1].AsString(); len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
-			return stdlib.RegexReplace(args[0], cty.StringVal(pattern[1:len(pattern)-1]), args[2])
+		if pattern, ok := Pattern(args[1].AsString()); ok {
+			return stdlib.RegexReplace(args[0], cty.StringVal(pattern), args[2])
 		}
 		return stdlib.Replace(args[0], args[1], args[2])
 	}, nil, cty.String, cty.String, cty.String)
