@@ -17,6 +17,8 @@ import (
 	"acq/kits/textfile"
 )
 
+const maxFolders = 100_000
+
 type blob struct {
 	name, id string
 	size     int64
@@ -30,7 +32,7 @@ func (r repository) archive(ctx context.Context, tree string) ([]byte, error) {
 	err := r.stream(ctx, nil, func(listing io.Reader) (err error) {
 		blobs, err = readListing(listing)
 		return err
-	}, "ls-tree", "-r", "-l", "-z", tree)
+	}, "ls-tree", "-r", "-t", "-l", "-z", tree)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +56,7 @@ func (r repository) archive(ctx context.Context, tree string) ([]byte, error) {
 func readListing(listing io.Reader) ([]blob, error) {
 	var blobs []blob
 	var quota textfile.Quota
-	seen := map[string]bool{}
+	seen, folders := map[string]bool{}, 0
 	for records := bufio.NewReaderSize(listing, 8<<10); ; {
 		record, err := records.ReadSlice(0)
 		if errors.Is(err, io.EOF) {
@@ -64,6 +66,13 @@ func readListing(listing io.Reader) ([]blob, error) {
 		}
 		header, name, _ := strings.Cut(string(record[:len(record)-1]), "\t")
 		fields := strings.Fields(header)
+		if len(fields) == 4 && fields[1] == "tree" {
+			// A few trees that list each other can stand for billions of empty folders.
+			if folders++; folders > maxFolders {
+				return nil, errors.New("a kit is limited to 100,000 folders")
+			}
+			continue
+		}
 		if len(fields) != 4 || fields[1] != "blob" {
 			return nil, fmt.Errorf("%q is a submodule, which a kit cannot hold", name)
 		}

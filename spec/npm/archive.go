@@ -33,12 +33,15 @@ func (a *Archive) Repack(stream *tar.Writer, dir string) error {
 		return fmt.Errorf("unpacking the agent: %w", err)
 	}
 	link := tar.Header{Typeflag: tar.TypeSymlink, Name: path.Join(dir, program.ProgramLink), Mode: 0o777, Format: tar.FormatGNU}
-	for archive, total := tar.NewReader(unzipped), int64(0); ; {
+	for archive, total, entries := tar.NewReader(unzipped), int64(0), 0; ; entries++ {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return fmt.Errorf("unpacking the agent: %w", err)
+		}
+		if total += min(header.Size, maxBytes+1) + int64(len(header.Name)); total > maxBytes || entries == maxEntries {
+			return errTooLarge
 		}
 		if header.Typeflag != tar.TypeReg {
 			continue
@@ -46,9 +49,6 @@ func (a *Archive) Repack(stream *tar.Writer, dir string) error {
 		_, name, _ := strings.Cut(strings.TrimPrefix(header.Name, "./"), "/")
 		if !fs.ValidPath(name) || name == "." || name == program.ProgramLink {
 			return fmt.Errorf("the agent's package holds the path %q, which acq does not unpack", header.Name)
-		}
-		if total += header.Size; header.Size > maxBytes || total > maxBytes {
-			return errTooLarge
 		}
 		mode, starts := int64(0o644), path.Base(name) == a.program
 		if starts || header.Mode&0o111 != 0 {

@@ -17,10 +17,13 @@ import (
 	"acq/kits"
 )
 
-// maxBytes is the limit on a package, packed or unpacked.
-const maxBytes = 2 << 30
+// The limits on a package, packed or unpacked.
+const (
+	maxBytes   = 2 << 30
+	maxEntries = 200_000
+)
 
-var errTooLarge = fmt.Errorf("the limit on an agent's package is %s", kits.Size(maxBytes))
+var errTooLarge = fmt.Errorf("the limit on an agent's package is %s and 200,000 files; check the registry in ~/.npmrc, or lock another version", kits.Size(maxBytes))
 
 func cachePath(p *kits.Package, build kits.Tarball) string {
 	return filepath.Join(p.Cache, fmt.Sprintf("%s-%s-%.32s.tgz", p.Agent, p.Version, kits.DigestOf([]byte(build.Integrity))))
