@@ -58,6 +58,12 @@ func CheckPortName(name string) error {
 	return nil
 }
 
+// MaxPath is the length of the longest path that Linux takes.
+const MaxPath = 4095
+
+// ErrLongPath refuses a path that is over [MaxPath].
+var ErrLongPath = errors.New("a path is at most 4095 bytes long")
+
 // GuestDir returns the clean form of an absolute guest path.
 func GuestDir(text string) (string, error) {
 	switch {
@@ -69,8 +75,8 @@ func GuestDir(text string) (string, error) {
 		return "", fmt.Errorf("the path %q holds a control character", text)
 	case strings.Contains(text+"/", "/../"):
 		return "", fmt.Errorf("the path %q holds \"..\"; write %q", text, path.Clean(text))
-	case len(text) > 4095:
-		return "", errors.New("a path is at most 4095 bytes long")
+	case len(text) > MaxPath:
+		return "", ErrLongPath
 	}
 	return path.Clean(text), nil
 }

@@ -1,10 +1,8 @@
 package settings
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -93,34 +91,34 @@ func parse(raw []byte) (config, error) {
 	}
 	c := config{raw: raw, lines: slices.Collect(strings.Lines(string(text)))}
 	// Only a Node lets a key repeat.
-	var document, next yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) || err == nil && isEmpty(&document) {
-		return c, nil
-	} else if err != nil {
-		return c, fmt.Errorf(`each line is "key: value", with spaces and no tab before it: %w`, err)
+	root, err := textfile.YAML(text)
+	if syntax, ok := errors.AsType[*textfile.SyntaxError](err); ok {
+		return c, fmt.Errorf("line %d: %w", syntax.Line, err)
+	} else if err != nil || root == nil {
+		return c, err
 	}
-	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) && (err != nil || !isEmpty(&next)) {
-		return c, errors.New("it holds a second YAML document; remove the --- between them")
-	}
-	root := document.Content[0]
 	if root.Kind != yaml.MappingNode {
-		return c, fmt.Errorf(`line %d is not "key: value", with a space after the colon`, root.Line)
+		return c, c.errorAt(root, `this is not "key: value", with a space after the colon.`)
 	}
 	for pair := range slices.Chunk(root.Content, 2) {
 		key, value := pair[0], pair[1]
 		e := entry{key: Key(key.Value), comment: value.LineComment + key.LineComment, line: key.Line - 1, indent: key.Column - 1}
 		if slices.Contains(Keys(), e.key) {
 			if e.value, err = words(value); err != nil {
-				return c, fmt.Errorf("line %d: %s: %w", key.Line, e.key, err)
+				return c, c.errorAt(key, fmt.Sprintf("%s: %v.", e.key, err))
 			}
-		} else if near, found := suggest.Nearest(key.Value, keyNames()); found {
+		} else if near, found := suggest.Nearest(strings.TrimSpace(key.Value), keyNames()); found {
 			// Other keys may be another version's, but a setting that is misspelt must not go unnoticed.
-			return c, fmt.Errorf("line %d: there is no setting %q; did you mean %q?", key.Line, key.Value, near)
+			return c, c.errorAt(key, fmt.Sprintf("there is no setting %q; did you mean %q?", key.Value, near))
 		}
 		c.entries = append(c.entries, e)
 	}
 	return c, nil
+}
+
+func (c config) errorAt(node *yaml.Node, problem string) error {
+	hint := textfile.Hint(c.lines[min(node.Line, len(c.lines))-1])
+	return fmt.Errorf("line %d: %s", node.Line, strings.TrimSuffix(strings.TrimSpace(problem+" "+hint), "."))
 }
 
 func keyNames() (names []string) {
@@ -128,10 +126,6 @@ func keyNames() (names []string) {
 		names = append(names, string(key))
 	}
 	return names
-}
-
-func isEmpty(document *yaml.Node) bool {
-	return len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null"
 }
 
 func words(value *yaml.Node) (string, error) {
@@ -143,6 +137,9 @@ func words(value *yaml.Node) (string, error) {
 	for _, item := range items {
 		if item.Kind != yaml.ScalarNode {
 			return "", errors.New("write one or more words, with spaces between them")
+		}
+		if strings.IndexAny(item.Value, "“‘") == 0 {
+			return "", errors.New("the value needs no quotes")
 		}
 		if item.ShortTag() != "!!null" {
 			all = append(all, strings.Fields(item.Value)...)

@@ -101,18 +101,27 @@ func (r *reader) content(source, inline node) ([]byte, error) {
 	if !strings.HasPrefix(name, "files/") || strings.Contains(name, `\`) {
 		return nil, fmt.Errorf(`%q is not below the kit's files/ folder; write a path such as "files/home/script.sh"`, written)
 	}
-	if err := r.checkPlain(name); err != nil {
+	name, err := r.find(name)
+	if err != nil {
 		return nil, err
 	}
-	return r.quota.ReadFS(r.folder, name)
+	if err := r.quota.TakeFile(r.folder, name); err != nil {
+		return nil, err
+	}
+	return textfile.ReadKitFile(r.folder, name)
 }
 
-func (r *reader) checkPlain(name string) error {
+// find returns the name that a file has in the kit's folder.
+func (r *reader) find(name string) (string, error) {
+	if len(name) > kits.MaxPath {
+		return "", kits.ErrLongPath
+	}
+	name = textfile.Spelled(name, func(name string) (fs.FileInfo, error) { return fs.Lstat(r.folder, name) })
 	err := r.refuseLinks(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the kit has no file %s", name)
+		return "", fmt.Errorf("the kit has no file %s", name)
 	}
-	return err
+	return name, err
 }
 
 // refuseLinks checks each part of a path, so that a kit means the same in a checkout and in git's objects.

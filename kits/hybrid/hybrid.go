@@ -2,11 +2,9 @@
 package hybrid
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 
@@ -56,6 +54,7 @@ func (e *Error) Error() string {
 
 type reader struct {
 	Manifest
+	source   []byte
 	folder   fs.FS
 	contents kits.Contents
 	quota    textfile.Quota
@@ -82,9 +81,14 @@ func Read(folder fs.FS, contents kits.Contents) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, &Error{Problems: []Problem{{Err: err}}}
 	}
-	if document, err := parseYAML(source); err != nil {
-		r.problems = append(r.problems, syntaxProblem(source, err))
-	} else if root := r.node("", document).required(); root.is(yaml.MappingNode, `a mapping of "key: value" lines`) {
+	document, err := textfile.YAML(source)
+	if syntax, ok := errors.AsType[*textfile.SyntaxError](err); ok {
+		return Manifest{}, &Error{Source: source, Problems: []Problem{{Line: syntax.Line, Column: syntax.Column, Err: err}}}
+	} else if err != nil || document == nil {
+		return Manifest{}, &Error{Problems: []Problem{{Err: cmp.Or(err, errors.New("the file is empty"))}}}
+	}
+	r.source = source
+	if root := r.node("", document).required(); root.is(yaml.MappingNode, `a mapping of "key: value" lines`) {
 		r.read(root)
 	}
 	if len(r.problems) > 0 {
@@ -102,7 +106,8 @@ func (r *reader) readProvider() error {
 		return nil
 	}
 	input, err := provider.Read(func(name string) ([]byte, error) {
-		if err := r.checkPlain(name); err != nil {
+		name, err := r.find(name)
+		if err != nil {
 			return nil, err
 		}
 		raw, err := textfile.ReadFS(r.folder, name, textfile.MaxBytes)
@@ -116,43 +121,6 @@ func (r *reader) readProvider() error {
 	}, r.Kit.Allow, r.contents)
 	r.Kit.Provider, r.Kit.Files, r.Notes = &input.Provider, append(r.Kit.Files, input.Files...), append(r.Notes, input.Notes...)
 	return err
-}
-
-func parseYAML(source []byte) (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(source))
-	var document, next yaml.Node
-	switch err := decoder.Decode(&document); {
-	case errors.Is(err, io.EOF) || err == nil && len(document.Content) == 0:
-		return nil, errors.New("the file is empty")
-	case err != nil:
-		return nil, err
-	case nestsTooDeeply(&document, 0):
-		return nil, fmt.Errorf("the limit on nesting is %d levels", textfile.MaxDepth)
-	}
-	switch err := decoder.Decode(&next); {
-	case errors.Is(err, io.EOF):
-	case err != nil:
-		return nil, err
-	case len(next.Content) > 0 && next.Content[0].ShortTag() != "!!null":
-		return nil, fmt.Errorf("a second document starts on line %d; a kit has one", next.Line)
-	}
-	return document.Content[0], nil
-}
-
-func syntaxProblem(source []byte, err error) Problem {
-	load, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return Problem{Err: err}
-	}
-	line, _ := textfile.Line(source, load.Mark.Line)
-	// A key that is not seen as one makes the next line the wrong one.
-	previous, _ := textfile.Line(source, load.Mark.Line-1)
-	hint := cmp.Or(textfile.Hint(line), strings.Replace(textfile.Hint(previous), "This line", "The line above", 1))
-	if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
-		hint = "YAML is indented with spaces, and this line has a tab."
-	}
-	message := strings.TrimSpace("this is not valid YAML: " + load.Message + ". " + hint)
-	return Problem{Line: load.Mark.Line, Column: load.Mark.Column, Err: errors.New(message)}
 }
 
 // stop ends the reading, after a limit that every further value would also pass.

@@ -35,7 +35,7 @@ func (r *reader) node(name string, written *yaml.Node) node {
 		n.Node = written.Alias
 	}
 	if r.visited += visitBytes + len(n.Value); r.visited > maxVisited {
-		r.stop(n, fmt.Errorf("its aliases expand past the limit of %d MiB", maxVisited>>20))
+		r.stop(n, fmt.Errorf("its aliases expand past the limit of %d MiB; repeat less", maxVisited>>20))
 	}
 	if r.stopped || n.ShortTag() == "!!null" {
 		n.Node = nil
@@ -49,6 +49,10 @@ func (n node) errorf(format string, args ...any) { n.fail(fmt.Errorf(format, arg
 func (n node) fail(err error) bool {
 	const maxProblems = 200
 	if r := n.reader; err != nil && !r.stopped {
+		line, _ := textfile.Line(r.source, n.place.Line)
+		if hint := textfile.Hint(line); hint != "" {
+			err = fmt.Errorf("%s. %s", strings.TrimSuffix(err.Error(), "."), hint)
+		}
 		r.problems = append(r.problems, Problem{Line: n.place.Line, Column: n.place.Column, Field: n.name, Err: err})
 		r.stopped = len(r.problems) == maxProblems
 	}
@@ -185,8 +189,4 @@ func (n node) mappings() []node {
 	return slices.DeleteFunc(n.items(), func(item node) bool {
 		return !item.required().is(yaml.MappingNode, `a mapping of "key: value" lines`)
 	})
-}
-
-func nestsTooDeeply(n *yaml.Node, depth int) bool {
-	return depth > textfile.MaxDepth || slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return nestsTooDeeply(child, depth+1) })
 }

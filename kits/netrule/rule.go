@@ -23,6 +23,10 @@ var hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna
 // Parse reads a rule as people write it.
 func Parse(text string) (Rule, error) {
 	text = strings.TrimSpace(text)
+	// No script needs more than four bytes for a character, and encoding a long name takes quadratic time.
+	if len(text) > 4*256 {
+		return "", errors.New("a host name is at most 253 characters long")
+	}
 	if _, rest, isURL := strings.Cut(text, "://"); isURL {
 		host, _, _ := strings.Cut(rest, "/")
 		return "", fmt.Errorf("this is a URL; write only the host, such as %q", host[strings.LastIndex(host, "@")+1:])

@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"acq/kits"
 )
 
@@ -53,17 +56,24 @@ func Read(path string, limit int64) ([]byte, error) {
 	return ReadFS(os.DirFS(filepath.Dir(path)), filepath.Base(path), limit)
 }
 
-// Source returns text to parse: with LF line ends, a final one, and no byte-order mark.
+// Source returns text to parse: UTF-8 with LF line ends, a final one, and no byte-order mark. With that mark, raw may be UTF-16.
 func Source(raw []byte) ([]byte, error) {
-	if len(raw) > MaxBytes {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the file is %w of %d MiB", ErrTooLarge, MaxBytes>>20)
 	}
-	text := bytes.ReplaceAll(bytes.TrimPrefix(raw, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("the file is not UTF-8 text; save it with the UTF-8 encoding, not UTF-16 or a legacy code page")
-	}
-	if bytes.IndexByte(text, '\r') >= 0 {
-		return nil, errors.New("the file has a carriage return that no line feed follows; save it with LF or CRLF line ends")
+	text = withLF(text)
+	number := 0
+	for line := range bytes.Lines(text) {
+		switch number++; {
+		case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
+			return nil, fmt.Errorf("the text on line %d is not UTF-8; save the file with the UTF-8 encoding, not Latin-1, a Windows code page or UTF-16 without a byte-order mark", number)
+		case bytes.IndexByte(line, '\r') >= 0:
+			return nil, fmt.Errorf("a carriage return on line %d has no line feed after it; save the file with LF or CRLF line ends", number)
+		}
 	}
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		text = append(text, '\n')
@@ -71,7 +81,7 @@ func Source(raw []byte) ([]byte, error) {
 	return text, nil
 }
 
-// Restore gives text from [Source] the line ends and byte-order mark that raw had.
+// Restore gives text from [Source] the line ends and byte-order mark that raw had. UTF-16, for which git shows no diff, is not restored.
 func Restore(text, raw []byte) []byte {
 	if bytes.Contains(raw, []byte("\r\n")) {
 		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
@@ -82,22 +92,47 @@ func Restore(text, raw []byte) []byte {
 	return text
 }
 
+func withLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
+
 // AsCommitted undoes git's line-end conversion: text in which every line ends in CRLF gets LF.
 // All else, binary and mixed files included, is returned as it is.
 func AsCommitted(content []byte) []byte {
-	pairs := bytes.Count(content, []byte("\r\n"))
-	if pairs == 0 || pairs != bytes.Count(content, []byte("\n")) || pairs != bytes.Count(content, []byte("\r")) ||
-		bytes.IndexByte(content, 0) >= 0 {
+	if bytes.Count(content, []byte("\r\n")) != bytes.Count(content, []byte("\n")) {
 		return content
 	}
-	return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
+	return AnyLineEnds(content)
+}
+
+// AnyLineEnds gives the same for all that git can make of a text, also a mixed one. It is for comparing.
+func AnyLineEnds(content []byte) []byte {
+	if !bytes.Contains(content, []byte("\r\n")) || isBinary(content) {
+		return content
+	}
+	return withLF(content)
+}
+
+// isBinary guesses as git does: there is a NUL, or more than one control character to 128 others.
+func isBinary(content []byte) bool {
+	printable, controls := 0, 0
+	// DOS ends a text with this character.
+	for _, c := range bytes.TrimSuffix(content, []byte("\x1a")) {
+		switch {
+		case c >= ' ' && c != 0x7f, c == '\t', c == '\b', c == '\f', c == 0x1b:
+			printable++
+		case c == 0:
+			return true
+		case c != '\r' && c != '\n':
+			controls++
+		}
+	}
+	return controls > printable/128
 }
 
 // A Quota counts one kit's files against [kits.MaxBytes] and [kits.MaxFiles].
 type Quota struct{ bytes, files int64 }
 
 // ErrKitTooLarge is the refusal of a [Quota].
-var ErrKitTooLarge = errors.New("a kit is limited to 256 MiB and 20,000 files")
+var ErrKitTooLarge = errors.New("a kit is limited to 256 MiB and 20,000 files; have an install step download the large ones")
 
 // Take counts one more file.
 func (q *Quota) Take(size int64) error {
@@ -109,15 +144,17 @@ func (q *Quota) Take(size int64) error {
 	return nil
 }
 
-// ReadFS counts a file before it reads it, and returns it [AsCommitted].
-func (q *Quota) ReadFS(fsys fs.FS, name string) ([]byte, error) {
+// TakeFile counts a file without reading it.
+func (q *Quota) TakeFile(fsys fs.FS, name string) error {
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := q.Take(info.Size()); err != nil {
-		return nil, err
-	}
+	return q.Take(info.Size())
+}
+
+// ReadKitFile returns a file [AsCommitted].
+func ReadKitFile(fsys fs.FS, name string) ([]byte, error) {
 	content, err := ReadFS(fsys, name, kits.MaxBytes)
 	return AsCommitted(content), err
 }

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/mitchellh/go-wordwrap"
 
 	"acq/kits/textfile"
@@ -22,6 +23,8 @@ func (l *List) Render(color bool, width int) string {
 	}
 	printable := newSanitizer()
 	var parts []string
+	// One line, however long, may hold every problem.
+	lines := map[hcl.Range][]rune{}
 	for _, p := range l.Problems() {
 		var out strings.Builder
 		fmt.Fprintf(&out, "%s %s\n", paint("1;31", "Error:"), paint("1", printable(p.Summary)))
@@ -29,7 +32,11 @@ func (l *List) Render(color bool, width int) string {
 			fmt.Fprintf(&out, "\n  on %s:\n", printable(p.Place()))
 		}
 		if line, ok := textfile.Line(l.sources[p.At.Filename], p.At.Start.Line); ok {
-			text, marks := excerpt([]rune(printable(line)), p)
+			at := hcl.Range{Filename: p.At.Filename, Start: hcl.Pos{Line: p.At.Start.Line}}
+			if lines[at] == nil {
+				lines[at] = []rune(printable(line))
+			}
+			text, marks := excerpt(lines[at], p)
 			gutter := fmt.Sprintf("%4d: ", p.At.Start.Line)
 			fmt.Fprintf(&out, "%s%s\n%*s%s\n", gutter, text, len(gutter), "", paint("31", marks))
 		}
@@ -75,11 +82,10 @@ func excerpt(line []rune, p Problem) (text, marks string) {
 		end = min(p.At.End.Column-1, end)
 	}
 	if cut := start - lead; len(line) > widest && cut > 0 {
-		line, start, end = line[cut:], lead, end-cut
-		line[0] = '…'
+		line, start, end = append([]rune{'…'}, line[cut+1:min(len(line), cut+widest+1)]...), lead, end-cut
 	}
 	if len(line) > widest {
-		line, end = append(line[:widest], '…'), min(end, widest)
+		line, end = append(line[:widest:widest], '…'), min(end, widest)
 	}
 	return string(line), strings.Repeat(" ", start) + strings.Repeat("^", max(end-start, 1))
 }

@@ -2,6 +2,7 @@ package hclfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -17,6 +18,13 @@ const maxOperators = 4096
 
 const maxDigits = 300
 
+// maxTokens bounds the parser's memory, which is about 400 bytes for each.
+const maxTokens = 1_000_000
+
+// maxCopied bounds the parser's time on heredocs and strings. It cuts one into pieces at each line end, $ and %,
+// and for each piece copies all that came before. This allows one heredoc of 10,000 lines of 80 bytes.
+const maxCopied = 6 << 30
+
 // A level is an open bracket, string, heredoc or template directive.
 type level struct {
 	// template is set inside a string or heredoc; marker is the line that ends a heredoc.
@@ -25,6 +33,8 @@ type level struct {
 	// directives counts a template's open %{if} and %{for}.
 	directives int
 	operators  int
+	// start is where a template's text began, or went on after an interpolation, and pieces counts all that it has.
+	start, pieces int
 }
 
 type limitScanner struct {
@@ -35,6 +45,8 @@ type limitScanner struct {
 	// digits is the length of the number being read, whose conversion takes quadratic time.
 	digits    int
 	sandboxes int
+	tokens    int
+	copied    int64
 }
 
 // checkLimits refuses text that nests too deeply or declares too much. It runs before HCL's own lexer and parser,
@@ -57,6 +69,12 @@ func checkLimits(text []byte) (hcl.Pos, error) {
 		if s.digits > maxDigits {
 			return position(text, start), fmt.Errorf("the limit on a number is %d digits; if this is text, put it in quotes", maxDigits)
 		}
+		if s.tokens > maxTokens {
+			return position(text, start), errors.New("the limit on a file is 1,000,000 words, marks and lines; build what repeats with for_each or for")
+		}
+		if s.copied > maxCopied {
+			return position(text, start), errors.New("the heredocs and strings are past their limit, which is about 10,000 lines in one; put the text in a file, and name that in source")
+		}
 		if s.operators > maxOperators {
 			return position(text, start), fmt.Errorf("the limit on one expression is %d operators; split it into local values", maxOperators)
 		}
@@ -74,13 +92,19 @@ func (s *limitScanner) stepCode(top *level) {
 	if c != '.' && (c < '0' || c > '9') {
 		s.digits = 0
 	}
+	if c != ' ' && c != '\t' && s.digits == 0 {
+		s.tokens++
+	}
 	switch {
 	case c == ' ' || c == '\n':
 		s.at++
 	case isWordStart(c):
-		if word := s.word(); s.depth == 0 && word == "sandbox" {
+		word := s.word()
+		if s.depth == 0 && word == "sandbox" {
 			s.sandboxes++
 		}
+		// Each character that is not ASCII may be one that no name can hold, and so a token.
+		s.tokens += (len(word) - utf8.RuneCountInString(word)) / 2
 	case c == '#' || s.take("//"):
 		s.skipPast("\n")
 	case s.take("/*"):
@@ -103,6 +127,7 @@ func (s *limitScanner) stepCode(top *level) {
 func (s *limitScanner) punctuation(c byte, top *level) {
 	switch c {
 	case '"':
+		s.tokens += 2
 		s.push(level{template: true})
 	case '[':
 		s.countOperator(top)
@@ -126,6 +151,7 @@ func (s *limitScanner) stepTemplate(top *level) {
 	switch c := s.text[s.at]; {
 	case c == '\n' && heredoc:
 		s.at++
+		s.countPieces(top, 1)
 		if line, _, _ := bytes.Cut(s.text[s.at:], []byte("\n")); string(bytes.TrimSpace(line)) == top.marker {
 			s.at += len(line)
 			s.pop()
@@ -134,18 +160,33 @@ func (s *limitScanner) stepTemplate(top *level) {
 		s.at++
 		s.pop()
 	case c == '\\' && !heredoc:
-		s.at += 2
+		// An escape that is wrong gives an error, which is larger than a token.
+		if s.at += 2; s.at > len(s.text) || !strings.Contains(`nrt"\`, string(s.text[s.at-1])) {
+			s.tokens += 2
+		}
 	case c != '$' && c != '%':
 		s.at++
 	case s.take("$${"), s.take("%%{"):
+		s.countPieces(top, 2)
 	case s.take("${"):
+		s.tokens += 2
 		s.push(level{})
 	case s.take("%{"):
+		s.tokens += 2
 		s.directive(top)
 		s.push(level{})
 	default:
 		s.at++
+		s.countPieces(top, 2)
 	}
+}
+
+func (s *limitScanner) countPieces(template *level, pieces int) {
+	// The list of pieces is also moved up each time.
+	const slotBytes = 16
+	s.tokens += pieces
+	template.pieces += pieces
+	s.copied += int64(pieces) * int64(s.at-template.start+slotBytes*template.pieces)
 }
 
 func (s *limitScanner) directive(template *level) {
@@ -167,6 +208,7 @@ func (s *limitScanner) countOperator(top *level) {
 }
 
 func (s *limitScanner) push(l level) {
+	l.start = s.at
 	s.levels = append(s.levels, l)
 	s.depth++
 }
@@ -176,6 +218,7 @@ func (s *limitScanner) pop() {
 		s.depth -= 1 + s.levels[last].directives
 		s.operators -= s.levels[last].operators
 		s.levels = s.levels[:last]
+		s.levels[last-1].start = s.at
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode"
+
+	"acq/kits"
 )
 
 // Expand makes a written path absolute: "~" is home, and a relative path starts at base.
@@ -16,6 +18,8 @@ func Expand(text, base, home string) (string, error) {
 		return "", errors.New(`the path is empty; write "." for the project's folder`)
 	case strings.ContainsFunc(text, unicode.IsControl):
 		return "", errors.New("the path holds a control character; separate folders with /")
+	case len(text) > kits.MaxPath:
+		return "", kits.ErrLongPath
 	case first == "~" && home == "":
 		return "", errors.New("the home folder is not known, so ~ cannot be expanded; write the whole path")
 	case first == "~":

@@ -10,6 +10,8 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"acq/kits"
+	"acq/kits/textfile"
 	"acq/spec"
 	"acq/spec/hostpath"
 )
@@ -85,13 +87,29 @@ func (h *host) verbatim(text string) string {
 	return strings.ReplaceAll(text, cty.NormalizeString(dir), dir)
 }
 
+// spelled gives an absolute path's accents the form that they have on the disk.
+func (h *host) spelled(path string) string {
+	return filepath.FromSlash(textfile.Spelled(filepath.ToSlash(path), func(path string) (fs.FileInfo, error) {
+		return h.stat(filepath.FromSlash(path))
+	}))
+}
+
+// guestDir is [kits.GuestDir] for a path that may lead into the project's folder.
+func (h *host) guestDir(text string) (string, error) {
+	path, err := kits.GuestDir(text)
+	if path = h.verbatim(path); err == nil && !h.outside(path) {
+		path = filepath.ToSlash(h.spelled(path))
+	}
+	return path, err
+}
+
 // path returns the real path of what the file names, which need not exist.
 func (h *host) path(text string) (string, error) {
 	path, err := hostpath.Expand(h.verbatim(text), h.dir, h.home)
 	if err != nil {
 		return "", err
 	}
-	path = h.real(path)
+	path = h.real(h.spelled(path))
 	return path, h.checkReserved(path)
 }
 

@@ -108,12 +108,12 @@ func (l *loader) readFiles(k *kit) {
 	paths := distinct[string]{}
 	for _, block := range k.block.Of("file") {
 		file := kits.File{Path: guestLabel(k.scope, block), Mode: l.readMode(k.scope.Get(block, "mode"))}
-		content, err := l.fileContent(k, block, &quota)
+		digest, err := l.fileContent(k, block, &quota)
 		if k.scope.Fail(block.At, "Invalid file", err) && errors.Is(err, textfile.ErrKitTooLarge) {
 			return
 		}
 		if paths.add(k.scope, block, "path", file.Path) {
-			file.Digest = l.contents.Add(content)
+			file.Digest = digest
 			k.Files = append(k.Files, file)
 		}
 	}
@@ -136,34 +136,40 @@ func (l *loader) readMode(value expr.Value) uint32 {
 	return mode
 }
 
-func (l *loader) fileContent(k *kit, block *blocks.Block, quota *textfile.Quota) ([]byte, error) {
+func (l *loader) fileContent(k *kit, block *blocks.Block, quota *textfile.Quota) (kits.Digest, error) {
 	inline, source := k.scope.Get(block, "content"), k.scope.Get(block, "source")
 	hasInline, hasSource := !inline.Raw.IsNull(), !source.Raw.IsNull()
 	if hasInline && hasSource && inline.At.Filename != source.At.Filename {
 		hasInline, hasSource = inline.At.Filename == LocalFileName, source.At.Filename == LocalFileName
 	}
 	if hasInline == hasSource && (!hasInline || inline.Present() && source.Present()) {
-		return nil, errors.New("a file needs exactly one of content and source")
+		return "", errors.New("a file needs exactly one of content and source")
 	}
 	if hasInline {
 		text, _ := inline.Text()
-		return []byte(l.host.verbatim(text)), quota.Take(int64(len(text)))
+		return l.contents.Add([]byte(l.host.verbatim(text))), quota.Take(int64(len(text)))
 	}
 	path, ok := expr.Parse(source, l.host.path)
 	if !ok {
-		return nil, nil
+		return l.contents.Add(nil), nil
 	}
 	l.noteRead(k, path, source.At)
 	folder, name, err := l.host.locate(path)
 	if err != nil || l.host.unseen(path) {
-		return nil, nil
+		return l.contents.Add(nil), nil
 	}
-	content, err := quota.ReadFS(folder, name)
+	var digest kits.Digest
+	if err = quota.TakeFile(folder, name); err == nil {
+		digest, err = l.files.get(path, func() (kits.Digest, error) {
+			content, err := textfile.ReadKitFile(folder, name)
+			return l.contents.Add(content), err
+		})
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		source.Errorf("The file %s does not exist. A relative path starts at the folder of %s.", path, FileName)
-		return nil, nil
+		return l.contents.Add(nil), nil
 	}
-	return content, err
+	return digest, err
 }
 
 func (l *loader) readCommand(k *kit, block *blocks.Block, phase kits.Phase) {
@@ -171,8 +177,7 @@ func (l *loader) readCommand(k *kit, block *blocks.Block, phase kits.Phase) {
 	if user, ok := expr.Parse(k.scope.Get(block, "user"), kits.ParseUser); ok {
 		command.User = user
 	}
-	workdir, _ := expr.Parse(k.scope.Get(block, "workdir"), kits.GuestDir)
-	command.Workdir = l.host.verbatim(workdir)
+	command.Workdir, _ = expr.Parse(k.scope.Get(block, "workdir"), l.host.guestDir)
 	command.Background, _ = k.scope.Get(block, "background").Bool()
 
 	command.Triggers = sortedSet(expr.ParseEach(k.scope.List(block, "triggers"), l.host.path))
@@ -184,7 +189,7 @@ func (l *loader) readCommand(k *kit, block *blocks.Block, phase kits.Phase) {
 	}
 	if l.review == nil {
 		var err error
-		command.TriggerDigest, err = TriggerDigest(command.Triggers)
+		command.TriggerDigest, err = l.triggers.get(strings.Join(command.Triggers, "\n"), func() (kits.Digest, error) { return TriggerDigest(command.Triggers) })
 		k.scope.Fail(block.At, "Unreadable trigger", err)
 	}
 	k.Commands = append(k.Commands, command)

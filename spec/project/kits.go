@@ -125,7 +125,7 @@ func (l *loader) specFile(k *kit) string { return l.host.display(k.folder) + "/"
 
 // readFolder fills a kit from its spec.yaml, which errors call filename.
 func (l *loader) readFolder(k *kit, folder fs.FS, filename string) {
-	manifest, err := hybrid.Read(folder, l.contents)
+	manifest, err := l.folders.get(k.folder+k.remote.String(), func() (hybrid.Manifest, error) { return hybrid.Read(folder, l.contents) })
 	if invalid, ok := errors.AsType[*hybrid.Error](err); ok {
 		l.problems.AddSource(filename, invalid.Source)
 		for _, p := range invalid.Problems {
@@ -162,16 +162,15 @@ type mergedKits struct {
 }
 
 func (l *loader) mergeKits(listed []*kit) mergedKits {
-	var key strings.Builder
+	key := keyOf(listed)
 	var plain []kits.Kit
 	for _, k := range listed {
-		key.WriteString(k.Name + "\n")
 		plain = append(plain, k.Kit)
 	}
-	merged, ok := l.merged[key.String()]
+	merged, ok := l.merged[key]
 	if !ok {
 		merged.kits, merged.notes, merged.err = kits.MergeFiles(plain)
-		l.merged[key.String()] = merged
+		l.merged[key] = merged
 	}
 	return merged
 }

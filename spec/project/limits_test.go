@@ -60,6 +60,13 @@ func TestLimitsRefuseQuickly(t *testing.T) {
 		"many blocks":     {fleet(40_000, false), "2,000 sandboxes"},
 		"yaml aliases":    {local(`yamldecode("a0: &a0 1\n%{for i in range(60)}a${i+1}: &a${i+1} [*a${i}, *a${i}]\n%{endfor}")`), expands},
 		"deep json":       {local(`jsondecode(replace(local.s, " ", "["))`), expands},
+		"dense list":      {local("[" + strings.Repeat("1,", 1<<20) + "]"), "1,000,000 words"},
+		"long heredoc":    {local("<<E\n" + strings.Repeat("a line\n", 50_000) + "E"), "10,000 lines"},
+		"long path":       {inSandbox(`workspace { path = format("%5000s", "") }`), "4095 bytes"},
+		"set product":     {local("setproduct(toset(local.k), toset(range(100)))"), expands},
+		"close numbers":   {local("toset(flatten([for a in range(5) : [for b in local.k : 1e15 + a * 1000 + b]]))"), expands},
+		"long pattern":    {local(`[for a in local.k : replace(local.s, "/ {1,1000}x/", "")]`), expands},
+		"shared hosts":    {local("1") + inKit(`allow = flatten([for a in range(11) : [for b in local.k : "h${a}-${b}.org"]])`) + inSandbox("for_each = local.k\nkits = [kit.k]"), "10 million"},
 		"costly default":  {"variable \"v\" { type = object({a = optional(any, [for a in " + thousand + " : [for b in " + thousand + " : " + thousand + "]])}) }", expands},
 		"large instances": {local("1") + inSandbox("for_each = local.k\nallow = flatten([for a in range(50) : [for b in local.k : \"h${a}-${b}.example.org\"]])"), expands},
 	} {

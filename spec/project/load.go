@@ -8,11 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"acq/kits"
+	"acq/kits/hybrid"
 	"acq/kits/textfile"
 	"acq/spec"
 	"acq/spec/blocks"
@@ -41,9 +43,26 @@ type loader struct {
 	secrets map[string]spec.Secret
 	// merged remembers each list of kits, which many sandboxes tend to share.
 	merged map[string]mergedKits
+	// What several blocks name is read once: a kit's folder, an inline kit's source, and a step's triggers.
+	folders  memo[hybrid.Manifest]
+	files    memo[kits.Digest]
+	triggers memo[kits.Digest]
 	// declared are the sandboxes by name, and entries the lockfile's.
 	declared map[string]instance
 	entries  lockfile.Places
+}
+
+// A memo remembers outcomes by key. Its zero value is empty.
+type memo[T any] map[string]func() (T, error)
+
+func (m *memo[T]) get(key string, read func() (T, error)) (T, error) {
+	if *m == nil {
+		*m = memo[T]{}
+	}
+	if (*m)[key] == nil {
+		(*m)[key] = sync.OnceValues(read)
+	}
+	return (*m)[key]()
 }
 
 func load(ctx context.Context, o Options, offline bool) (*Project, error) {
@@ -90,6 +109,9 @@ func (l *loader) load(ctx context.Context) (*Project, error) {
 		return nil, ctx.Err()
 	}
 
+	if !l.withinLimit(instances) {
+		return nil, l.problems
+	}
 	hostPorts := map[uint16]string{}
 	for _, instance := range instances {
 		sandbox := l.sandbox(instance, pins)

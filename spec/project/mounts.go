@@ -3,6 +3,7 @@ package project
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"acq/kits"
+	"acq/kits/textfile"
 	"acq/spec"
 	"acq/spec/blocks"
 	"acq/spec/expr"
@@ -35,7 +37,7 @@ func (l *loader) workspaces(i instance) []spec.Workspace {
 		if joins {
 			target = &all[slices.IndexFunc(all, func(w spec.Workspace) bool { return w.Path == workspace.Path })]
 		}
-		readSharing(i.scope, block, target)
+		l.readSharing(i.scope, block, target)
 		if !joins && paths.add(i.scope, block, "workspace", workspace.Path) {
 			all = append(all, workspace)
 		}
@@ -48,11 +50,15 @@ func (l *loader) workspaces(i instance) []spec.Workspace {
 	return all
 }
 
-func readSharing(scope expr.Scope, block *blocks.Block, workspace *spec.Workspace) {
+func (l *loader) readSharing(scope expr.Scope, block *blocks.Block, workspace *spec.Workspace) {
 	if text, ok := scope.Get(block, "mode").OneOf(string(spec.ReadWrite), string(spec.ReadOnly), string(spec.Cloned)); ok {
 		workspace.Mode = spec.WorkspaceMode(text)
 	}
-	private := sortedSet(append(workspace.Private, expr.ParseEach(scope.List(block, "private"), parsePrivate)...))
+	private := workspace.Private
+	for _, folder := range expr.ParseEach(scope.List(block, "private"), parsePrivate) {
+		private = append(private, textfile.Spelled(folder, func(name string) (fs.FileInfo, error) { return l.host.stat(filepath.Join(workspace.Path, name)) }))
+	}
+	private = sortedSet(private)
 	// A folder inside a private one is private already.
 	workspace.Private = nil
 	for _, folder := range private {
@@ -71,6 +77,8 @@ func parsePrivate(text string) (string, error) {
 	switch {
 	case folder == "." || !filepath.IsLocal(folder) || strings.Contains(folder, `\`) || strings.ContainsFunc(folder, unicode.IsControl):
 		return "", fmt.Errorf(`%q is not a folder inside the workspace; write a relative path with /, such as "web/node_modules"`, text)
+	case len(folder) > kits.MaxPath:
+		return "", kits.ErrLongPath
 	case strings.ContainsAny(folder, "*?"):
 		return "", errors.New("a private folder is named in full; patterns are not expanded")
 	case hostpath.InGitDir(folder):

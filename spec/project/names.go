@@ -160,6 +160,10 @@ func evaluateLocals(scope expr.Scope, locals *blocks.Block, values map[string]ct
 		if attribute == nil || finished[name] {
 			return
 		}
+		if started[name] && scope.Flooded() {
+			finished[name] = true
+			return
+		}
 		if started[name] {
 			cycle := slices.Concat(chain[slices.Index(chain, name):], []string{name})
 			scope.Errorf(attribute.NameRange, "Local values form a cycle", "local.%s. Make one of them independent of the others.", strings.Join(cycle, " needs local."))

@@ -32,7 +32,10 @@ func TriggerDigest(paths []string) (kits.Digest, error) {
 			case err != nil || entry.IsDir():
 				return err
 			case entry.Type().IsRegular():
-				content, err = quota.ReadFS(folder, name)
+				if err = quota.TakeFile(folder, name); err == nil {
+					content, err = textfile.ReadFS(folder, name, kits.MaxBytes)
+				}
+				content = textfile.AnyLineEnds(content)
 			case entry.Type() == fs.ModeSymlink:
 				var target string
 				target, err = fs.ReadLink(folder, name)
@@ -42,7 +45,7 @@ func TriggerDigest(paths []string) (kits.Digest, error) {
 			return err
 		})
 		if errors.Is(err, textfile.ErrKitTooLarge) {
-			return "", fmt.Errorf("the trigger %s is too large: a step's triggers are limited to %d MiB and %d files", trigger, kits.MaxBytes>>20, kits.MaxFiles)
+			return "", fmt.Errorf("the trigger %s is too large: a step's triggers are limited to 256 MiB and 20,000 files; name a smaller file that changes with it, such as a lockfile", trigger)
 		} else if err != nil {
 			return "", fmt.Errorf("the trigger %s cannot be read: %w", trigger, err)
 		}
