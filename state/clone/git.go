@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -87,6 +89,11 @@ func (b *bounded) Write(data []byte) (int, error) {
 		return 0, errors.New("too much output")
 	}
 	return b.text.Write(data)
+}
+
+// pattern compiles on first use, which spares every other command the time.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }
 
 // split cuts output whose every record ends in end.

@@ -8,13 +8,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"acq/kits/textfile"
 )
 
-var pointerID = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize \d+\n$`)
+var pointerID = pattern(`^version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize \d+\n$`)
 
 // pointer is what Git LFS commits in place of a large file.
 func pointer(id string, size int64) string {
@@ -41,7 +40,7 @@ func (b builder) fillLargeFiles(ctx context.Context) error {
 			continue
 		}
 		text, _ := textfile.Read(file, 1024)
-		id := pointerID.FindSubmatch(text)
+		id := pointerID().FindSubmatch(text)
 		if id == nil {
 			continue
 		}

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -240,12 +239,12 @@ func (c Clone) origin(ctx context.Context, source checkout, user settings) (stri
 	return config.String(), nil
 }
 
-var urlParts = regexp.MustCompile(`^(.*?://)(?:([^/]*)@)?([^?#]*)`)
+var urlParts = pattern(`^(.*?://)(?:([^/]*)@)?([^?#]*)`)
 
 // shareable takes the credentials out of a list of URLs, and drops those that name the checkout itself or a command.
 func (c Clone) shareable(source checkout, list string) (urls []string) {
 	for _, url := range split(list, "\n") {
-		if part := urlParts.FindStringSubmatch(url); part != nil {
+		if part := urlParts().FindStringSubmatch(url); part != nil {
 			// Over HTTP a token may stand in for the user's name, or in the query.
 			if name, _, _ := strings.Cut(part[2], ":"); name != "" && strings.Contains(part[1], "ssh") {
 				part[1] += name + "@"

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -55,8 +54,8 @@ type workTree struct {
 
 var (
 	mustBePlain = []string{"objects", "refs", "packed-refs", "shallow", "lfs", "worktrees", "modules"}
-	gitFolder   = regexp.MustCompile(`(?s)^(.*/)?\.git(/(worktrees/[^/]+/)?modules/.+)?$`)
-	largeStored = regexp.MustCompile(`^lfs/objects/../../[0-9a-f]{64}$`)
+	gitFolder   = pattern(`(?s)^(.*/)?\.git(/(worktrees/[^/]+/)?modules/.+)?$`)
+	largeStored = pattern(`^lfs/objects/../../[0-9a-f]{64}$`)
 )
 
 func (c Clone) survey(ctx context.Context, root *os.Root) (*survey, error) {
@@ -129,7 +128,7 @@ func (s *survey) noteGitFile(name string, entry fs.DirEntry) {
 		owner.heads = append(owner.heads, name)
 	case entry.IsDir():
 		// A submodule's repository outlives its work tree.
-		if gitFolder.MatchString(name) && s.has(name+"/HEAD") && s.has(name+"/objects") {
+		if gitFolder().MatchString(name) && s.has(name+"/HEAD") && s.has(name+"/objects") {
 			s.stores[name] = &store{dir: name, heads: []string{name}}
 		}
 	case strings.EqualFold(inside, "objects/info/alternates") || first == "reftable":
@@ -139,7 +138,7 @@ func (s *survey) noteGitFile(name string, entry fs.DirEntry) {
 		if slices.Contains(mustBePlain, strings.ToLower(first)) && entry.Type() != fs.ModeSocket {
 			s.odd = append(s.odd, name)
 		}
-	case largeStored.MatchString(inside):
+	case largeStored().MatchString(inside):
 		owner.large = append(owner.large, name)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -112,8 +111,8 @@ type reader struct {
 }
 
 var (
-	coreSwitch = regexp.MustCompile(`(?im)^\s*(autocrlf|filemode|symlinks|ignorecase|precomposeunicode|objectformat)\s*=\s*"?(\w+)`)
-	objectID   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+	coreSwitch = pattern(`(?im)^\s*(autocrlf|filemode|symlinks|ignorecase|precomposeunicode|objectformat)\s*=\s*"?(\w+)`)
+	objectID   = pattern(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 )
 
 func (in *inspection) reader(store *store) (r reader, err error) {
@@ -124,7 +123,7 @@ func (in *inspection) reader(store *store) (r reader, err error) {
 	r.git = plainGit(r.gitDir, r.gitDir, in.clone.Environ)
 	r.strict = true
 	guestConfig, err := in.read(store.dir + "/config")
-	for _, match := range coreSwitch.FindAllStringSubmatch(guestConfig, 100) {
+	for _, match := range coreSwitch().FindAllStringSubmatch(guestConfig, 100) {
 		r.core[strings.ToLower(match[1])] = match[2:]
 	}
 	if r.core.get("objectformat") == "sha256" {
@@ -198,7 +197,7 @@ func (r reader) unlisted(store *store, refs []ref) (heads []ref, stashed []strin
 		id := strings.TrimSpace(text)
 		if branch, symbolic := strings.CutPrefix(id, "ref: "); symbolic && strings.HasPrefix(branch, "refs/") {
 			id = byName[branch]
-		} else if objectID.MatchString(id) {
+		} else if objectID().MatchString(id) {
 			heads = append(heads, ref{name: "HEAD", id: id, peeled: id})
 		} else {
 			return nil, nil, cmp.Or(err, fmt.Errorf("%s/HEAD is missing or damaged", dir))
@@ -222,7 +221,7 @@ func (r reader) unlisted(store *store, refs []ref) (heads []ref, stashed []strin
 		}
 	}
 	slices.Sort(candidates)
-	return heads, slices.DeleteFunc(slices.Compact(candidates), func(id string) bool { return !objectID.MatchString(id) }), err
+	return heads, slices.DeleteFunc(slices.Compact(candidates), func(id string) bool { return !objectID().MatchString(id) }), err
 }
 
 // history finds the commits, stashes and large files that neither the host nor a remote has.
@@ -241,7 +240,7 @@ func (r reader) history(ctx context.Context, store *store, refs []ref, stashed [
 	if nested {
 		// A shallow clone of a tag or a commit has no remote-tracking ref to say where it came from.
 		boundary, _ := r.read(store.dir + "/shallow")
-		pushed = append(pushed, slices.DeleteFunc(strings.Fields(boundary), func(id string) bool { return !objectID.MatchString(id) })...)
+		pushed = append(pushed, slices.DeleteFunc(strings.Fields(boundary), func(id string) bool { return !objectID().MatchString(id) })...)
 	}
 	g, known := r.git, pushed
 	if r.host.format == r.format {

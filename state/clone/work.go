@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -129,7 +128,7 @@ func show(text string, most int) string {
 	return program.Quote(string(runes))
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
+var plainWord = pattern(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 
 // A script is commands to paste into a shell.
 type script []string
@@ -137,7 +136,7 @@ type script []string
 func (s *script) add(prefix []string, words ...string) {
 	words = slices.Concat(prefix, words)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !plainWord().MatchString(word) {
 			words[i] = program.Quote(word)
 		}
 	}
