@@ -3,6 +3,7 @@ package state
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -50,6 +51,15 @@ func (s Store) Read(project, name string) (*record.Sandbox, error) {
 		return nil, jsonfile.Damaged(file, fmt.Errorf("it is about the project %q", found.Project))
 	}
 	return found, err
+}
+
+// Prepare has [encoding/json] learn a record's types, which takes longer than reading one does.
+func Prepare() { _, _ = json.Marshal(record.Sandbox{}) }
+
+// Has reports whether a sandbox has a record, sound or not, without the cost of reading it.
+func (s Store) Has(project, name string) bool {
+	_, err := os.Stat(s.recordFile(project, name))
+	return isPlainName(name) && !errors.Is(err, os.ErrNotExist)
 }
 
 func readRecord(file string) (*record.Sandbox, error) {

@@ -83,6 +83,7 @@ func (a *app) sessionIn(ctx context.Context, engine *apply.Engine, dir, name str
 		status, err := engine.Exec(ctx, dir, name, command)
 		detach()
 		if status == 128+int(drivers.SignalInterrupt) && command.Terminal != nil {
+			signal.Reset(os.Interrupt)
 			dieOfInterrupt() // A shell leaves a loop only if its command died of the Ctrl-C.
 		}
 		if err == nil && status != 0 {
@@ -129,7 +130,7 @@ func (a *app) attach(command *drivers.Command) (detach func(), err error) {
 	}
 	go relaySignals(received, numbers, relayed, resized, ended)
 	return func() {
-		signal.Stop(received)
+		go signal.Stop(received) // It takes a thread's turn for each signal, and acq is usually about to end.
 		close(ended)
 		restore()
 	}, nil

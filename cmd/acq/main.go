@@ -12,12 +12,14 @@ import (
 
 	"acq/cmd/view"
 	"acq/spec/project"
+	"acq/state"
 )
 
 const version = "0.2.0"
 
 func main() {
 	runHelper()
+	go state.Prepare() // Nearly every command reads a record, once its command line is parsed.
 	os.Exit(run(os.Args[1:]))
 }
 
@@ -75,11 +77,12 @@ func (a *app) report(err error) {
 
 func (a *app) rootCommand() *cobra.Command {
 	var dir string
+	var wantsVersion bool
 	root := &cobra.Command{
-		Use:     "acq",
-		Short:   "Keep coding-agent sandboxes equal to sandbox.hcl",
-		Example: "  acq run claude .\n\n  acq init\n  acq apply\n  acq shell dev",
-		Version: version, SilenceErrors: true, SilenceUsage: true,
+		Use:           "acq",
+		Short:         "Keep coding-agent sandboxes equal to sandbox.hcl",
+		Example:       "  acq run claude .\n\n  acq init\n  acq apply\n  acq shell dev",
+		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			a.started = true
 			if dir != "" {
@@ -87,9 +90,15 @@ func (a *app) rootCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: needsSubcommand,
+		RunE: func(command *cobra.Command, args []string) error {
+			if wantsVersion {
+				return printVersion(command, nil)
+			}
+			return needsSubcommand(command, args)
+		},
 	}
-	root.SetVersionTemplate("acq {{.Version}}\n")
+	// Cobra's own flag needs a template for this wording, and a template keeps every unused method in the binary.
+	root.Flags().BoolVarP(&wantsVersion, "version", "v", false, "version for acq")
 	root.PersistentFlags().StringVarP(&dir, "chdir", "C", "", "change to `DIR` first")
 	root.PersistentFlags().StringVar(&a.backend, "backend", "", "use this `DRIVER`, whatever the file says")
 	root.PersistentFlags().StringVar(&a.backend, "driver", "", "the same as --backend `DRIVER`")
@@ -134,6 +143,11 @@ func needsSubcommand(command *cobra.Command, args []string) error {
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print acq's version", Example: "  acq version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Println("acq", version) },
+		RunE: printVersion,
 	}
+}
+
+func printVersion(*cobra.Command, []string) error {
+	_, err := fmt.Println("acq", version)
+	return err
 }

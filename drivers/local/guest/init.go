@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -41,6 +42,7 @@ func Init() int {
 	}
 	wire.CloseAll(network)
 	debug.SetGCPercent(25) // The heap is tiny, and a hundred guests add up.
+	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	if _, _, err := wire.Receive[struct{}](lifeline); err == nil {
 		s.processes.endAll()
 	}
