@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"acq/kits/textfile"
+	"acq/spec/funcs"
 )
 
 // Costs are in bytes, each of which also stands for about ten nanoseconds.
@@ -38,6 +39,8 @@ const (
 	// printing writes numbers out, and converting says that only that text is needed.
 	printing
 	converting
+	// measuring needs only a length.
+	measuring
 	asText = printing | converting
 )
 
@@ -183,6 +186,9 @@ func (e metered) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if e.how&unifying != 0 {
 		value = uniform(value)
 	}
+	if e.how&measuring != 0 {
+		value = funcs.Measured(value)
+	}
 	if e.how&converting != 0 {
 		value = printed(value)
 	}
@@ -229,7 +235,9 @@ func (m *meter) instrument(node hclsyntax.Node) {
 		m.wrap(building, &e.Each)
 	case *hclsyntax.FunctionCallExpr:
 		for i := range e.Args {
-			if e.Name != "lookup" || i > 0 {
+			if e.Name == "length" && !e.ExpandFinal {
+				m.wrap(measuring, &e.Args[i])
+			} else if e.Name != "lookup" || i > 0 {
 				m.wrap(argumentUse(e.Name, i), &e.Args[i])
 			}
 		}

@@ -3,6 +3,7 @@ package funcs
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,9 +17,22 @@ func anyValues() *function.Parameter {
 	return &function.Parameter{Name: "values", Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true}
 }
 
+var measured = cty.Capsule("length", reflect.TypeFor[int]())
+
+// Measured returns all that length needs of its argument, since cty walks the whole of one at each call.
+func Measured(value cty.Value) cty.Value {
+	// Unknown items of a set may turn out to be equal.
+	if !value.IsKnown() || value.IsNull() || !value.CanIterateElements() || value.Type().IsSetType() {
+		return value
+	}
+	return cty.CapsuleVal(measured, new(value.LengthInt()))
+}
+
 func length() function.Function {
 	return define(func(args []cty.Value) (cty.Value, error) {
 		switch {
+		case args[0].Type() == measured:
+			return cty.NumberIntVal(int64(*args[0].EncapsulatedValue().(*int))), nil
 		case args[0].Type() == cty.String:
 			return stdlib.Strlen(args[0])
 		case args[0].CanIterateElements():

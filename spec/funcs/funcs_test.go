@@ -21,7 +21,7 @@ func evaluate(source string) (string, error) {
 
 func TestResults(t *testing.T) {
 	for _, c := range [][2]string{
-		{`[length("héllo"), length([1]), length({a = 1, b = 2}), length(toset([1, 1]))]`, `[5,1,2,1]`},
+		{`[length("héllo"), length([1]), length({a = 1, b = 2}), length(toset([1, 1])), length([[1, 2]]...)]`, `[5,1,2,1,2]`},
 		{`[lookup({a = 1}, "a"), lookup(tomap({a = 1}), "a", 2), lookup({}, "b", null), lookup(tomap({a = 1}), "b", 3)]`, `[1,1,null,3]`},
 		{`coalesce(null, "", "b")`, `"b"`},
 		{`[index(["a", "b"], "b"), one([]), one(["a"]), sum([1, "2.5"])]`, `[1,null,"a",3.5]`},
