@@ -26,6 +26,15 @@ type Archive struct {
 // Close releases it.
 func (a *Archive) Close() { a.file.Close() }
 
+// weigh refuses a small download that expands past the limit, before a guest has to write it.
+func (a *Archive) weigh() error {
+	const small = 8 << 20
+	if info, err := a.file.Stat(); err != nil || info.Size() > small {
+		return err
+	}
+	return a.Repack(tar.NewWriter(io.Discard), ".")
+}
+
 // Repack writes the package's files below dir, with a [program.ProgramLink]. As npm does, it leaves out links and devices.
 func (a *Archive) Repack(stream *tar.Writer, dir string) error {
 	unzipped, err := gzip.NewReader(bufio.NewReaderSize(io.NewSectionReader(a.file, 0, maxBytes), 1<<20))

@@ -20,10 +20,10 @@ import (
 // The limits on a package, packed or unpacked.
 const (
 	maxBytes   = 2 << 30
-	maxEntries = 200_000
+	maxEntries = 100_000
 )
 
-var errTooLarge = fmt.Errorf("the limit on an agent's package is %s and 200,000 files; check the registry in ~/.npmrc, or lock another version", kits.Size(maxBytes))
+var errTooLarge = fmt.Errorf("the limit on an agent's package is %s and 100,000 files; check the registry in ~/.npmrc, or lock another version", kits.Size(maxBytes))
 
 func cachePath(p *kits.Package, build kits.Tarball) string {
 	return filepath.Join(p.Cache, fmt.Sprintf("%s-%s-%.32s.tgz", p.Agent, p.Version, kits.DigestOf([]byte(build.Integrity))))
@@ -77,10 +77,14 @@ func openVerified(name string, build kits.Tarball, program string) (*Archive, er
 	if err != nil {
 		return nil, err
 	}
-	if err := copyVerified(io.Discard, file, build); err != nil {
+	archive := &Archive{file, program}
+	if err = copyVerified(io.Discard, file, build); err == nil {
+		err = archive.weigh()
+	}
+	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Archive{file, program}, nil
+	return archive, nil
 }
 
 func copyVerified(to io.Writer, from io.Reader, build kits.Tarball) error {

@@ -127,7 +127,7 @@ func repack(t *testing.T, entries ...tar.Header) (sent []string, err error) {
 	}}
 	opened, err := npm.Open(t.Context(), user(t, "registry="+url), wanted, kits.X64Musl, func(string) {})
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
 	defer opened.Close()
 	if err := opened.Repack(tar.NewWriter(&stream), "to"); err != nil {

@@ -4,12 +4,14 @@ package unpack
 
 import (
 	"archive/tar"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,14 +27,23 @@ const (
 // After an error, a read of layer may still be under way.
 func (t *Tree) Apply(layer io.Reader) error {
 	t.layer++
-	stream := decompress(layer, &t.stream)
+	var head bytes.Buffer
+	if _, err := io.CopyN(&head, layer, headSize); err != nil && err != io.EOF { //nolint:errorlint // A wrapped one is a download that was cut short.
+		return err
+	}
+	before := *t
+	weighed := sync.OnceValue(func() error { return weigh(head.Bytes(), before.stored, before.stream) })
+	stream := decompress(io.MultiReader(bytes.NewReader(head.Bytes()), layer), &t.stream)
 	defer stream.close()
 	archive, buffer := tar.NewReader(stream), make([]byte, chunkSize)
 	for {
 		header, err := archive.Next()
-		if err == io.EOF { //nolint:errorlint // A wrapped one is a download that was cut short.
+		if err == io.EOF { //nolint:errorlint // As above.
 			_, err = io.Copy(io.Discard, stream)
 			return err
+		}
+		if err == nil && t.stored.spent-before.stored.spent > weighAfter {
+			err = weighed()
 		}
 		if err != nil {
 			return err
@@ -95,8 +106,7 @@ func (t *Tree) apply(header *tar.Header, content io.Reader, buffer []byte) error
 			return unix.Fchmodat(dir, name, mode, 0)
 		}
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
-		// With the block that each entry counts for, this is the file's size in whole blocks.
-		if err := t.stored.spend(max(header.Size-1, 0) / blockSize * blockSize); err != nil {
+		if err := t.stored.spend(furtherBlocks(header)); err != nil {
 			return err
 		}
 		create = func(dir int) error { return writeFile(dir, name, mode, content, buffer) }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -116,9 +117,16 @@ func TestBombsAreRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	zeros := bytes.Repeat(imagetest.Zstd(make([]byte, 8<<20)), 256)
-	for name, layer := range map[string][]byte{"a huge file": huge.Bytes(), "padding": zeros} {
-		if _, err := unpack(t, t.TempDir(), layer); !errors.Is(err, ErrTooLarge) {
+	file := imagetest.Tar("a 644 " + strings.Repeat("a", 8<<20))
+	file = imagetest.Zstd(file[:len(file)-1024]) // Without the archive's end.
+	files := slices.Concat(bytes.Repeat(file, 4), imagetest.Zstd(imagetest.Tar("late")[:512]), bytes.Repeat(file, 256))
+	for name, layer := range map[string][]byte{"a huge file": huge.Bytes(), "padding": zeros, "many files": files} {
+		top := t.TempDir()
+		if _, err := unpack(t, top, layer); !errors.Is(err, ErrTooLarge) {
 			t.Errorf("%s: got %v", name, err)
+		}
+		if _, err := os.Stat(top + "/root/late"); err == nil {
+			t.Errorf("%s: it was unpacked before it was counted", name)
 		}
 	}
 }
