@@ -82,7 +82,7 @@ func wording(change check.Change, quote func(string) string) string {
 }
 
 func tierHosts(change check.Change) string {
-	const width = 100
+	const width = 58 // Indented, it fills 80 columns.
 	if change.Kind != reach.Tier {
 		return ""
 	}

@@ -43,16 +43,7 @@ func codeBlock(language, text string) string {
 // Markdown writes the plan for a pull request or a job's summary.
 func (p Plan) Markdown(to io.Writer) error {
 	w := bufio.NewWriter(to)
-	var total strings.Builder
-	actions := make([]plan.Sandbox, len(p.Sandboxes))
-	for i, sandbox := range p.Sandboxes {
-		actions[i].Action = sandbox.Action
-	}
-	if err := (Plan{Sandboxes: actions}).Text(&total, false); err != nil {
-		return err
-	}
-	lines := strings.Split(strings.TrimSpace(total.String()), "\n")
-	fmt.Fprintf(w, "### acq plan\n\n**%s**\n\n", lines[len(lines)-1])
+	fmt.Fprintf(w, "### acq plan\n\n**%s**\n\n", p.summary())
 
 	var warnings, grants []string
 	for _, sandbox := range p.Sandboxes {

@@ -36,9 +36,8 @@ func markOf(action plan.Action) mark {
 // Text writes the plan for people.
 func (p Plan) Text(to io.Writer, color Color) error {
 	w := bufio.NewWriter(to)
-	counts := map[plan.Action]int{}
 	for _, sandbox := range p.Sandboxes {
-		if counts[sandbox.Action]++; sandbox.Action != plan.None {
+		if sandbox.Action != plan.None {
 			writeSandbox(w, color, sandbox)
 		}
 	}
@@ -58,13 +57,30 @@ func (p Plan) Text(to io.Writer, color Color) error {
 		Grants(w, p.Grants)
 		fmt.Fprintln(w)
 	}
-	if counts[plan.None] == len(p.Sandboxes) {
-		fmt.Fprintln(w, "No changes.")
-	} else {
-		fmt.Fprintf(w, "Plan: %d to create, %d to heal, %d to apply, %d to recreate, %d to destroy.\n",
+	fmt.Fprintln(w, p.summary())
+	return w.Flush()
+}
+
+func (p Plan) summary() string {
+	counts := map[plan.Action]int{}
+	for _, sandbox := range p.Sandboxes {
+		counts[sandbox.Action]++
+	}
+	if counts[plan.None] < len(p.Sandboxes) {
+		return fmt.Sprintf("Plan: %d to create, %d to heal, %d to apply, %d to recreate, %d to destroy.",
 			counts[plan.Create], counts[plan.Heal], counts[plan.Apply], counts[plan.Recreate], counts[plan.Remove])
 	}
-	return w.Flush()
+	var rest []string
+	if len(p.LockChanges) > 0 {
+		rest = append(rest, count(len(p.LockChanges), "lockfile entry", "lockfile entries")+" to write")
+	}
+	if len(p.Grants) > 0 {
+		rest = append(rest, count(len(p.Grants), "grant", "grants")+" to give")
+	}
+	if len(rest) == 0 {
+		return "No changes."
+	}
+	return "Plan: " + strings.Join(rest, ", ") + ". No sandbox changes."
 }
 
 // Warnings writes what the user should hear of, whether or not anything changes.
@@ -92,9 +108,13 @@ func writeSandbox(w io.Writer, color Color, sandbox plan.Sandbox) {
 		driver = fmt.Sprintf(" (%s: %s)", sandbox.Driver, sandbox.Isolation)
 	}
 	fmt.Fprintf(w, "%s %s will be %s%s\n", color.paint(m.style, fmt.Sprintf("%3s", m.sign)), color.paint(bold, "sandbox."+sandbox.Name), m.verb, driver)
+	// One long name does not push every value off a narrow terminal.
+	const widestColumn = 20
 	width := 0
 	for _, change := range sandbox.Changes {
-		width = max(width, len(change.Path))
+		if len(change.Path) <= widestColumn {
+			width = max(width, len(change.Path))
+		}
 	}
 	lines, hidden := map[string]int{}, 0
 	for _, change := range sandbox.Changes {

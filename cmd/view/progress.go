@@ -69,6 +69,8 @@ func (p *Progress) Say(text string) {
 	}
 }
 
+const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
+
 // draw replaces the live lines, and puts lasting above them.
 func (p *Progress) draw(lasting string) {
 	columns, rows := p.Size()
@@ -80,7 +82,11 @@ func (p *Progress) draw(lasting string) {
 	p.drawn = min(len(p.active), max(rows-2, 1))
 	for _, a := range p.active[:p.drawn] {
 		line := []rune(fmt.Sprintf("sandbox.%s: [%ds] %s", a.sandbox, int(time.Since(a.since).Seconds()), a.text))
-		frame.WriteString(string(line[:min(len(line), max(columns-1, 1))]) + "\n")
+		if fits := max(columns-1, 2); len(line) > fits {
+			line = append(line[:fits-1], '…')
+		}
+		// A wide character takes two columns, and a line that wrapped would not be erased.
+		frame.WriteString(wrapOff + string(line) + wrapOn + "\n")
 	}
 	fmt.Fprint(p.To, frame.String())
 	if p.redraw != nil {
