@@ -225,20 +225,6 @@ func savePins(engine *apply.Engine, file *project.Project) error {
 	return errors.Join(file.WriteLock(), engine.State.SaveLocalPins(file.Dir, file.LocalPins))
 }
 
-// completeName completes a sandbox's name, as the first argument or as a flag's value.
-func (a *app) completeName(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var names []string
-	if engine, dir, err := a.openHere(); err == nil && len(args) == 0 {
-		records, _ := engine.State.All()
-		for _, r := range records {
-			if r.Project == dir || r.Flags != nil {
-				names = append(names, r.Name)
-			}
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
 func addJSONFlag(command *cobra.Command) *bool {
 	return command.Flags().Bool("json", false, "print JSON")
 }

@@ -41,6 +41,7 @@ func (a *app) checkCommand() *cobra.Command {
 	flags.BoolVar(&options.FailOnWiden, "fail-on-widen", false, "exit with 1 if a sandbox reaches more than at --base")
 	flags.BoolVar(&options.Outdated, "outdated", false, "ask the pins' sources, and list the pins that could move")
 	format := flags.String("format", "text", "print as `FORMAT`: text, json, markdown or github")
+	completeFlag(command, "format", completeWords("text", "json", "markdown", "github"))
 	asJSON := addJSONFlag(command)
 	command.MarkFlagsMutuallyExclusive("format", "json")
 	file := a.addFileFlags(command, false)
@@ -70,6 +71,9 @@ func (a *app) checkCommand() *cobra.Command {
 		}
 		if err != nil || report.Passed() {
 			return err
+		}
+		if options.FailOnWiden && report.Widened() > 0 && *format == "text" {
+			fmt.Fprintln(os.Stderr, "Take back the lines marked +. If they are meant, have a reviewer approve them,\nand check this change without --fail-on-widen.")
 		}
 		if *format == "json" || *format == "markdown" {
 			fmt.Fprintln(os.Stderr, view.Check{Report: report}.Verdict()) // The report has most likely gone to a file.

@@ -61,13 +61,9 @@ func (a *app) backendCommand() *cobra.Command {
 		var listed []listedBackend
 		for _, backend := range engine.Backends {
 			entry := listedBackend{Name: backend.Name}
-			driver, err := backend.Open()
-			if err == nil {
-				capabilities, unusable := driver.Capabilities(command.Context())
-				entry.Detail, err = string(capabilities.Isolation), unusable
-			}
+			capabilities, err := capabilitiesOf(command.Context(), backend)
 			if entry.Usable = err == nil; entry.Usable {
-				chosen = cmp.Or(chosen, backend.Name)
+				entry.Detail, chosen = string(capabilities.Isolation), cmp.Or(chosen, backend.Name)
 			} else {
 				entry.Detail = err.Error()
 			}
@@ -81,11 +77,9 @@ func (a *app) backendCommand() *cobra.Command {
 	command := &cobra.Command{Use: "backend", Short: "Choose the driver for new sandboxes", RunE: needsSubcommand}
 	command.AddCommand(list, &cobra.Command{
 		Use: "set DRIVER", Short: "Store the default driver", Example: "  acq backend set msb", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: completeInOrder(completeFrom(a.driverNames)),
 		RunE: func(_ *cobra.Command, args []string) error {
-			var names []string
-			for _, backend := range a.backends(folders{}, nil) {
-				names = append(names, backend.Name)
-			}
+			names := a.driverNames()
 			if !slices.Contains(names, args[0]) {
 				return fmt.Errorf("this acq has no driver named %q. %s", args[0], suggest.Hint(args[0], names))
 			}

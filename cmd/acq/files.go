@@ -16,34 +16,6 @@ import (
 	"acq/spec/project"
 )
 
-func (a *app) initCommand() *cobra.Command {
-	var from string
-	command := &cobra.Command{
-		Use: "init [--from NAME]", Short: "Write a first sandbox.hcl in this folder", Example: "  acq init\n  acq init --from claude-api", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if command.Flags().Changed("from") {
-				return a.initFrom(command.Context(), label(from))
-			}
-			dir, err := os.Getwd()
-			if err != nil {
-				return err
-			}
-			err = appendFile(project.FileName, os.O_EXCL, project.Starter(dir))
-			if errors.Is(err, os.ErrExist) {
-				return fmt.Errorf("%s is already here, and was left as it is", project.FileName)
-			}
-			if err != nil {
-				return err
-			}
-			fmt.Printf("Wrote %s. Next: `acq apply`.\n", project.FileName)
-			return ignoreLocalFile()
-		},
-	}
-	command.Flags().StringVar(&from, "from", "", "declare the sandbox `NAME`, which flags or the bash tool made, in its own folder")
-	_ = command.RegisterFlagCompletionFunc("from", a.completeName) // The flag exists.
-	return command
-}
-
 func appendFile(path string, flags int, data []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|flags, 0o666)
 	if err != nil {
@@ -110,7 +82,7 @@ func (a *app) fmtCommand() *cobra.Command {
 				fmt.Println(name)
 			}
 			if changed && *check {
-				result = exitStatus(1)
+				result = errors.New("that is not the standard layout; `acq fmt` rewrites it")
 			}
 		}
 		return result

@@ -21,7 +21,7 @@ import (
 func (a *app) githubScopeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "github-scope SANDBOX [PATH]", Short: "Make a GitHub token for just this sandbox's repositories, and store it",
-		Example: "  acq github-scope claude-api", Args: cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeName,
+		Example: "  acq github-scope claude-api", Args: cobra.RangeArgs(1, 2), ValidArgsFunction: completeInOrder(a.completeNames, completePath),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			engine, scope, err := a.secretScope(false, args[:1], true)

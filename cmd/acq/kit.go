@@ -102,7 +102,7 @@ func (a *app) kitValidateCommand() *cobra.Command {
 func (a *app) kitApplyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "apply NAME KIT", Short: "Add a kit to a sandbox that is made from flags", Example: "  acq kit apply claude-api ./kits/node",
-		Args: cobra.ExactArgs(2), ValidArgsFunction: a.completeName,
+		Args: cobra.ExactArgs(2), ValidArgsFunction: completeInOrder(a.completeNames, completePath),
 	}
 	how := steering{required: true}
 	command.Flags().BoolVar(&how.approve, "auto-approve", false, "do not ask; this gives no grant")

@@ -95,6 +95,9 @@ func (a *app) lsCommand() *cobra.Command {
 				a.progress.Say(fmt.Sprintf("Warning: sandbox.%s: %s", records[i].Name, warning))
 			}
 		}
+		if len(listed) == 0 && err == nil && !*asJSON && isTerminal(os.Stdout) {
+			defer a.progress.Say("There are none yet. `acq apply` creates those of a sandbox.hcl, and `acq run claude .` one without a file.")
+		}
 		if columns == 5 {
 			for _, s := range a.unimported(engine, "") {
 				a.progress.Say(fmt.Sprintf("Note: the bash tool has %s on %s; `acq import %[1]s` brings it over.", s.Name, s.Backend))
@@ -161,7 +164,7 @@ func (a *app) publish(ctx context.Context, name string, mappings []string) error
 func (a *app) logsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "logs NAME [KIT]", Short: "Show the output of a sandbox's kits and services",
-		Example: "  acq logs dev\n  acq logs dev site --follow", Args: cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeName,
+		Example: "  acq logs dev\n  acq logs dev site --follow", Args: cobra.RangeArgs(1, 2), ValidArgsFunction: completeInOrder(a.completeNames, a.completeKit),
 	}
 	follow := command.Flags().BoolP("follow", "f", false, "keep printing")
 	lines := command.Flags().UintP("lines", "n", 200, "show the last `N` lines of each log")
@@ -178,8 +181,11 @@ func (a *app) logsCommand() *cobra.Command {
 			})
 		}
 		names, err := logNames(found.Instance, args[1:])
-		if err != nil || len(names) == 0 {
+		if err != nil {
 			return err
+		} else if len(names) == 0 {
+			a.progress.Say("It has no kits, and so no output. --journal shows acq's own steps.")
+			return nil
 		}
 		output := &view.CleanWriter{To: os.Stdout}
 		defer output.Close()
@@ -203,7 +209,9 @@ func logNames(instance *record.Instance, chosen []string) (names []string, err e
 	}
 	for _, name := range chosen {
 		kit, has := instance.Kits[strings.TrimPrefix(name, "kit.")]
-		if !has {
+		if !has && len(all) == 0 {
+			return nil, fmt.Errorf("the sandbox has no kit named %q, nor any other; --journal shows acq's own steps", name)
+		} else if !has {
 			return nil, fmt.Errorf("the sandbox has no kit named %q; it has: %s", name, strings.Join(all, ", "))
 		}
 		names = append(append(names, strings.TrimPrefix(name, "kit.")), kit.Services...)

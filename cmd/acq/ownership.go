@@ -22,7 +22,7 @@ import (
 func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "import [NAME [INSTANCE] | --from DIR]", Short: "Take over sandboxes whose record was lost, whose project has moved, or that the bash tool made",
-		Example: "  acq import\n  acq import dev\n  acq import --from ~/old/path", Args: cobra.MaximumNArgs(2),
+		Example: "  acq import\n  acq import dev\n  acq import --from ~/old/path", Args: cobra.MaximumNArgs(2), ValidArgsFunction: a.completeName,
 	}
 	former := command.Flags().String("from", "", "the path that this project had, as `DIR`")
 	command.RunE = func(command *cobra.Command, args []string) error {

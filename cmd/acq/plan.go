@@ -29,8 +29,9 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	flags, asJSON := a.addPlanFlags(command, plan.Converge), addJSONFlag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
-	out := command.Flags().String("out", "", "save the plan as `FILE`, for `acq apply FILE`")
-	format := command.Flags().String("format", "text", "print text or markdown")
+	out := command.Flags().String("out", "", "save the plan as `FILE`, for apply to run exactly")
+	format := command.Flags().String("format", "text", "print as `FORMAT`: text or markdown")
+	completeFlag(command, "format", completeWords("text", "markdown"))
 	command.MarkFlagsMutuallyExclusive("json", "format")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *format != "text" && *format != "markdown" {

@@ -57,7 +57,7 @@ func (a *app) networks(ctx context.Context, flags *fileFlags, name string) (all 
 		}
 	}
 	if len(all) == 0 && name != "" {
-		return nil, fmt.Errorf("this project has no sandbox named %q", name)
+		return nil, a.undeclared(name)
 	}
 	return all, nil
 }
@@ -121,6 +121,9 @@ func (a *app) policyCheckCommand() *cobra.Command {
 			err = view.JSON(os.Stdout, decision)
 		} else {
 			fmt.Printf("%s %s: %s\n", verdict(decision.Allowed), destination, view.Line(decision.Reason))
+			if !decision.Allowed && isTerminal(os.Stderr) {
+				a.progress.Say("To allow it, add it to the sandbox's allow (or allow_private) in sandbox.hcl, and run `acq apply`.")
+			}
 		}
 		if err == nil && !decision.Allowed {
 			return exitStatus(1)

@@ -30,7 +30,7 @@ func (a *app) addPlanFlags(command *cobra.Command, goal plan.Goal) *planFlags {
 	flags := &planFlags{fileFlags: a.addFileFlags(command, goal == plan.Converge)}
 	names := func(into *[]string, name, usage string) {
 		command.Flags().StringArrayVar(into, name, nil, usage)
-		_ = command.RegisterFlagCompletionFunc(name, a.completeName) // The flag exists.
+		completeFlag(command, name, a.completeNames)
 	}
 	names(&flags.targets, "target", "limit this to the sandbox `NAME`")
 	if goal == plan.Converge {
@@ -190,7 +190,7 @@ func (a *app) reconcile(ctx context.Context, engine *apply.Engine, request apply
 	}
 	ctx, done := a.interruptible(ctx)
 	defer done()
-	err = p.Apply(ctx, flags.parallelism)
+	err = a.applyAdvising(ctx, engine, p, request, flags.parallelism)
 	if reportSnapshot(p.Snapshot); err != nil {
 		return err
 	}
@@ -233,7 +233,7 @@ func (a *app) powerCommands() (commands []*cobra.Command) {
 	} {
 		commands = append(commands, &cobra.Command{
 			Use: verb.name + " NAME…", Short: verb.short, Example: "  acq " + verb.name + " dev",
-			Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeName,
+			Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeNames,
 			RunE: func(command *cobra.Command, names []string) error {
 				return a.power(command.Context(), verb.goal, labels(names))
 			},

@@ -15,7 +15,7 @@ import (
 func (a *app) rmCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "rm NAME…", Short: "Delete sandboxes, with their volumes and clones, and ask nothing",
-		Example: "  acq rm claude-api\n  acq rm dev --snapshot", Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeName,
+		Example: "  acq rm claude-api\n  acq rm dev --snapshot", Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeNames,
 	}
 	flags := &planFlags{fileFlags: a.addFileFlags(command, false)}
 	command.Flags().BoolVarP(&flags.force, "force", "f", false, forceDelete)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -72,7 +73,7 @@ func (a *app) locateSecrets(name string) (*apply.Engine, string, error) {
 // namedSecret reads "[SCOPE] NAME".
 func (a *app) namedSecret(global bool, args []string, required bool) (*apply.Engine, secrets.Scope, string, error) {
 	if len(args) == 0 {
-		return nil, secrets.Scope{}, "", usagef("name the secret, as in `acq secret has -g github`")
+		return nil, secrets.Scope{}, "", usagef("name the secret, as in `-g anthropic`; the built-in ones are %s", strings.Join(spec.BuiltinSecretNames(), ", "))
 	}
 	name := args[len(args)-1]
 	engine, scope, err := a.secretScope(global, args[:len(args)-1], required)
@@ -92,7 +93,7 @@ func describeScope(scope secrets.Scope) string {
 func (a *app) secretSetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "set (-g | SANDBOX) NAME", Short: "Store a value from a prompt or standard input, and give it to running sandboxes",
-		Example: "  acq secret set -g github\n  acq secret set dev gitlab --host git.corp.example < token",
+		Example: "  acq secret set -g github\n  acq secret set dev gitlab --host git.corp.example < token", ValidArgsFunction: a.completeSecret(a.knownSecrets),
 	}
 	global := addGlobalFlag(command)
 	hosts := command.Flags().StringSlice("host", nil, "the only `HOSTS` that this value may be sent to")
@@ -111,6 +112,7 @@ func (a *app) secretSetCommand() *cobra.Command {
 		if err := a.checkSandboxExists(ctx, engine, scope); err != nil {
 			return err
 		}
+		noteMisspeltSecret(name, binding)
 		value, err := readSecret(name)
 		if err != nil {
 			return err
@@ -159,6 +161,9 @@ func readSecret(name string) (spec.SecretValue, error) {
 	}
 	if err != nil {
 		return spec.SecretValue{}, err
+	}
+	if strings.TrimSpace(string(typed)) == "" {
+		return spec.SecretValue{}, errors.New("the value is empty, so nothing was stored; paste it at the prompt in a terminal, or pipe it in")
 	}
 	return secrets.ParseValue(typed)
 }
@@ -232,6 +237,7 @@ func (a *app) rotate(ctx context.Context, engine *apply.Engine, scope secrets.Sc
 func (a *app) secretRemoveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "rm (-g | SANDBOX) NAME", Short: "Delete a value, and take it from running sandboxes", Example: "  acq secret rm -g github",
+		ValidArgsFunction: a.completeSecret(a.storedSecrets),
 	}
 	global := addGlobalFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -244,7 +250,7 @@ func (a *app) secretRemoveCommand() *cobra.Command {
 			return err
 		}
 		if !found {
-			return fmt.Errorf("%s is not stored for %s", name, describeScope(scope))
+			return fmt.Errorf("%s is not stored for %s; `acq secret ls` lists what is", name, describeScope(scope))
 		}
 		fmt.Printf("Removed %s for %s.\n", name, describeScope(scope))
 		return a.rotate(command.Context(), engine, scope, name)

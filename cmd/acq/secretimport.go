@@ -33,6 +33,7 @@ func (a *app) secretImportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "import [NAME] [-g | SANDBOX]", Short: "Store tokens from their usual variables, such as GITHUB_TOKEN, and from the bash tool's stores",
 		Example: "  acq secret import github\n  acq secret import --all --dry-run", Args: cobra.MaximumNArgs(2),
+		ValidArgsFunction: completeInOrder(completeFrom(spec.BuiltinSecretNames), a.completeNames),
 	}
 	global := addGlobalFlag(command)
 	all := command.Flags().Bool("all", false, "import each one that is not stored yet, without asking")

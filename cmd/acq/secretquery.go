@@ -23,7 +23,7 @@ type listedSecret struct {
 
 func (a *app) secretListCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "ls [-g | SANDBOX]", Short: "List secrets, never their values", Example: "  acq secret ls", Args: cobra.MaximumNArgs(1),
+		Use: "ls [-g | SANDBOX]", Short: "List secrets, never their values", Example: "  acq secret ls", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeName,
 	}
 	global, asJSON := addGlobalFlag(command), addJSONFlag(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
@@ -60,7 +60,7 @@ func (a *app) secretListCommand() *cobra.Command {
 func (a *app) secretHasCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "has [-g | SANDBOX] NAME", Short: "Exit with 0 if a secret is set, 1 if not, and 3 if the store cannot be read",
-		Example: "  acq secret has dev github || acq secret set -g github",
+		Example: "  acq secret has dev github || acq secret set -g github", ValidArgsFunction: a.completeSecret(a.knownSecrets),
 	}
 	global := addGlobalFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,6 +77,7 @@ func (a *app) snapshotsCommand() *cobra.Command {
 		Example: "  acq snapshots dev\n  acq snapshots dev --delete before-upgrade", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeName,
 	}
 	asJSON, doomed := addJSONFlag(command), command.Flags().StringArray("delete", nil, "delete the snapshot named `SNAPSHOT`, for good")
+	completeFlag(command, "delete", a.completeSnapshot)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		name := label(args[0])
 		engine, dir, err := a.locate(name)
@@ -99,6 +101,9 @@ func (a *app) snapshotsCommand() *cobra.Command {
 			return nil
 		}
 		all, err := engine.State.SnapshotsOf(dir, name)
+		if len(all) == 0 && err == nil && !slices.Contains(a.sandboxNames(), name) {
+			a.progress.Say("Note: " + a.undeclared(name).Error())
+		}
 		var listed []listedSnapshot
 		for _, s := range all {
 			listed = append(listed, listedSnapshot{s.Name, s.Kind(), s.Time, s.Instance.Driver, engine.SnapshotSize(command.Context(), s), s.WhyNotFull})
@@ -113,7 +118,8 @@ func (a *app) snapshotsCommand() *cobra.Command {
 func (a *app) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "restore NAME [SNAPSHOT]", Short: "Bring a sandbox back to a snapshot, by default its newest",
-		Example: "  acq restore dev\n  acq restore dev before-upgrade --auto-approve", Args: cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeName,
+		Example: "  acq restore dev\n  acq restore dev before-upgrade --auto-approve", Args: cobra.RangeArgs(1, 2),
+		ValidArgsFunction: completeInOrder(a.completeNames, a.completeSnapshot),
 	}
 	flags := addApplyFlags(command, false)
 	command.RunE = func(command *cobra.Command, args []string) error {

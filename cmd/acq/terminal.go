@@ -46,7 +46,10 @@ func confirm(question string) error {
 // ask takes an empty line for the usual answer.
 func ask(question string, usual bool) bool {
 	fmt.Fprintf(os.Stderr, "%s %s ", question, map[bool]string{false: "[y/N]", true: "[Y/n]"}[usual])
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(os.Stderr) // Ctrl-D ends no line.
+	}
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	return answer == "" && usual || slices.Contains([]string{"y", "yes"}, answer)
 }
