@@ -82,7 +82,7 @@ func unknownCommand(parent *cobra.Command, word string) error {
 	}
 	problem := fmt.Sprintf("unknown command %q for %q", word, parent.CommandPath())
 	if meant != "" {
-		return fmt.Errorf("%s. Did you mean `%s %s`?", problem, parent.CommandPath(), meant) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("%s. Did you mean `%s %s`?", problem, parent.CommandPath(), meant)
 	}
 	return errors.New(strings.TrimSuffix(problem+". "+suggest.Hint(word, names), ". "))
 }
@@ -117,7 +117,7 @@ func explainFlag(command *cobra.Command, err error) error {
 	}
 	switch passesOn := strings.Contains(command.Use, "-- "); {
 	case meant != "" && (!passesOn || len(word) > 3):
-		return fmt.Errorf("unknown flag %s%s. Did you mean --%s?", dashes, word, meant) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("unknown flag %s%s. Did you mean --%s?", dashes, word, meant)
 	case passesOn:
 		return fmt.Errorf("unknown flag %s%s; what is for the program in the sandbox goes after --, as in `%s`", dashes, word, synopsis(command))
 	}

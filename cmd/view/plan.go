@@ -108,13 +108,9 @@ func writeSandbox(w io.Writer, color Color, sandbox plan.Sandbox) {
 		driver = fmt.Sprintf(" (%s: %s)", sandbox.Driver, sandbox.Isolation)
 	}
 	fmt.Fprintf(w, "%s %s will be %s%s\n", color.paint(m.style, fmt.Sprintf("%3s", m.sign)), color.paint(bold, "sandbox."+sandbox.Name), m.verb, driver)
-	// One long name does not push every value off a narrow terminal.
-	const widestColumn = 20
 	width := 0
 	for _, change := range sandbox.Changes {
-		if len(change.Path) <= widestColumn {
-			width = max(width, len(change.Path))
-		}
+		width = max(width, len(change.Path))
 	}
 	lines, hidden := map[string]int{}, 0
 	for _, change := range sandbox.Changes {
