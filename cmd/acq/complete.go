@@ -141,7 +141,7 @@ func (a *app) completeShared(command *cobra.Command) {
 			completeFlag(command, name, complete)
 		}
 	}
-	if command.ValidArgsFunction == nil && command.Args != nil && command.Args(command, nil) == nil && command.Args(command, []string{""}) != nil {
+	if command.ValidArgsFunction == nil && command.Args(command, nil) == nil && command.Args(command, []string{""}) != nil {
 		command.ValidArgsFunction = cobra.NoFileCompletions
 	}
 }

@@ -14,15 +14,6 @@ func commandTree() *cobra.Command {
 	return a.guide(a.rootCommand())
 }
 
-func eachCommand(command *cobra.Command, visit func(*cobra.Command)) {
-	visit(command)
-	for _, below := range command.Commands() {
-		if !below.Hidden {
-			eachCommand(below, visit)
-		}
-	}
-}
-
 // accept goes as far as a command line goes before anything is done.
 func accept(line string) (*cobra.Command, error) {
 	command, rest, err := commandTree().Find(strings.Fields(line)[1:])

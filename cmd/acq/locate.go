@@ -58,7 +58,7 @@ func (a *app) locate(name string) (*apply.Engine, string, error) {
 			a.progress.Say(fmt.Sprintf("Note: the bash tool has a sandbox named %s; `acq import %[1]s` brings it over.", name))
 		}
 		if notFound != nil {
-			notFound = fmt.Errorf("no sandbox is named %q, and there is %w", name, notFound)
+			notFound = fmt.Errorf("no sandbox is named %q (`acq ls` lists yours), and %w", name, notFound)
 		}
 		return engine, dir, notFound
 	case slices.Contains(projects, dir):

@@ -18,16 +18,24 @@ import (
 func (a *app) guide(root *cobra.Command) *cobra.Command {
 	addHelp(root)
 	root.SetFlagErrorFunc(explainFlag)
-	var visit func(command *cobra.Command)
-	visit = func(command *cobra.Command) {
-		a.completeShared(command)
-		command.Args = explainArguments(command.Args)
-		for _, below := range command.Commands() {
-			visit(below)
+	eachCommand(root, func(command *cobra.Command) { command.Args = explainArguments(command.Args) })
+	prepare := root.PersistentPreRunE
+	root.PersistentPreRunE = func(command *cobra.Command, args []string) error {
+		if command.Name() == cobra.ShellCompRequestCmd {
+			eachCommand(root, a.completeShared) // No other command pays for it.
+		}
+		return prepare(command, args)
+	}
+	return root
+}
+
+func eachCommand(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, below := range command.Commands() {
+		if !below.Hidden {
+			eachCommand(below, visit)
 		}
 	}
-	visit(root)
-	return root
 }
 
 func explainArguments(check cobra.PositionalArgs) cobra.PositionalArgs {
