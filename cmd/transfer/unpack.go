@@ -79,7 +79,7 @@ func unpackEntry(root *os.Root, content io.Reader, header *tar.Header, name stri
 		if existing, err := root.Lstat(name); err == nil && existing.Mode().IsRegular() {
 			mode = existing.Mode()
 		}
-		err = errors.Join(writeFile(root, partial, content, mode.Perm()), root.Chtimes(partial, header.ModTime, header.ModTime))
+		err = errors.Join(writeFile(root, partial, content, header.Size, mode.Perm()), root.Chtimes(partial, header.ModTime, header.ModTime))
 	default:
 		return nil
 	}
@@ -93,11 +93,12 @@ func unpackEntry(root *os.Root, content io.Reader, header *tar.Header, name stri
 	return nil
 }
 
-func writeFile(root *os.Root, name string, content io.Reader, mode fs.FileMode) error {
+func writeFile(root *os.Root, name string, content io.Reader, size int64, mode fs.FileMode) error {
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
+	// As a plain writer, since a file would copy in small pieces of its own.
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, content, make([]byte, min(size, bufferSize-1)+1))
 	return errors.Join(err, file.Close())
 }

@@ -95,20 +95,21 @@ func copyOutput(destination io.Writer, source *os.File) error {
 	if destination == nil {
 		destination = io.Discard
 	}
-	buffer := make([]byte, 64<<10)
+	flow := newFlow(source)
 	for lastReads := 0; lastReads < 64; {
-		size, err := source.Read(buffer)
+		size, err := source.Read(flow.buffer)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			size, _ = unix.Read(wire.Descriptor(source), buffer)
+			size, _ = unix.Read(wire.Descriptor(source), flow.buffer)
 			lastReads++
 		}
 		if size <= 0 {
 			break
 		}
-		if _, err := destination.Write(buffer[:size]); err != nil {
+		if _, err := destination.Write(flow.buffer[:size]); err != nil {
 			source.Close()
 			return err
 		}
+		flow.count(size)
 	}
 	return nil
 }

@@ -51,9 +51,18 @@ func feed(pipe, theirs *os.File, source io.Reader, isPipe bool) *feeder {
 	return f
 }
 
-func (f *feeder) copyRest() {
-	_, _ = io.Copy(f.pipe, f.source) // A command need not read its input.
-	f.pipe.Close()
+// copyRest returns how much it has sent. A command need not read its input, so a failure only ends that.
+// Nothing is spliced, which would hand the guest the very pages of a host's file.
+func (f *feeder) copyRest() (sent int64) {
+	defer f.pipe.Close()
+	for flow := newFlow(f.pipe); ; {
+		size, readErr := f.source.Read(flow.buffer)
+		size, writeErr := f.pipe.Write(flow.buffer[:size])
+		if sent += int64(size); readErr != nil || writeErr != nil {
+			return sent
+		}
+		flow.count(size)
+	}
 }
 
 func (f *feeder) copyFile(file *os.File) {
@@ -63,11 +72,7 @@ func (f *feeder) copyFile(file *os.File) {
 		size := <-sent
 		_, _ = file.Seek(start+size-f.unread(), io.SeekStart)
 	}
-	go func() {
-		size, _ := io.Copy(f.pipe, file)
-		f.pipe.Close()
-		sent <- size
-	}()
+	go func() { sent <- f.copyRest() }()
 }
 
 // offerFirstBytes shows the command what is waiting in source, and takes it from there only once it is read.
@@ -96,7 +101,7 @@ func (f *feeder) offerFirstBytes(source *os.File) {
 		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(to), Events: unix.POLLOUT}}, 0); ready <= 0 {
 			return false
 		}
-		_, _ = unix.FcntlInt(to, unix.F_SETPIPE_SZ, 64<<10) // A smaller pipe is only slower.
+		_, _ = unix.FcntlInt(to, unix.F_SETPIPE_SZ, usualPipe) // A smaller pipe is only slower.
 		return true
 	})
 	if err != nil {
