@@ -66,19 +66,18 @@ func removeFiles(hands *crew, root *os.Root, dir string) {
 	if err != nil {
 		return
 	}
-	entries, _ := folder.ReadDir(-1)
+	names, _ := folder.Readdirnames(-1)
 	folder.Close()
-	_ = share(hands, entries, func(batch []fs.DirEntry) error {
+	_ = share(hands, names, func(batch []string) error {
 		inner, err := root.OpenRoot(dir)
 		if err != nil {
 			return err
 		}
 		defer inner.Close()
-		for _, entry := range batch {
-			if entry.IsDir() {
-				removeFiles(hands, root, path.Join(dir, entry.Name()))
-			} else {
-				_ = inner.Remove(entry.Name())
+		for _, name := range batch {
+			if inner.Remove(name) != nil {
+				removeFiles(hands, root, path.Join(dir, name))
+				_ = inner.Remove(name) // A folder is empty now, unless another hand is still at work in it.
 			}
 		}
 		return nil
