@@ -175,9 +175,9 @@ func (s *survey) follow(name, guestTop string) bool {
 	return true
 }
 
-// open opens a regular file of the clone, without waiting on a pipe.
-func (s *survey) open(name string) (*os.File, fs.FileInfo, error) {
-	file, err := s.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+// openRegular opens a regular file of the clone, without waiting on a pipe.
+func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -193,7 +193,7 @@ func (s *survey) open(name string) (*os.File, fs.FileInfo, error) {
 func (s *survey) read(name string) (string, error) { return s.readAtMost(name, maxListBytes) }
 
 func (s *survey) readAtMost(name string, most int64) (string, error) {
-	file, info, err := s.open(name)
+	file, info, err := openRegular(s.root, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {

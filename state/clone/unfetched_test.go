@@ -24,6 +24,7 @@ func TestWorkIsFoundAndRescued(t *testing.T) {
 		"stashes":          {`echo PRECIOUS >a; git stash -q; echo 2 >a; git stash -q`, "2 stashes"},
 		"staged":           {`echo PRECIOUS >a; git add a; echo a >a`, "1 edited file ('a')"},
 		"unstaged":         {`echo PRECIOUS >a; rm dir/file; ln -sf b link; chmod +x .gitignore`, "4 edited files ('.gitignore', 'a', 'dir/file', …)"},
+		"folder to pipe":   {`echo PRECIOUS >a; rm -r dir; mkfifo dir`, "2 edited files ('a', 'dir/file')"},
 		"split index":      {`git update-index --split-index; echo PRECIOUS >a`, "1 edited file ('a')"},
 		"assumed":          {`git update-index --assume-unchanged a; echo PRECIOUS >a`, "1 edited file ('a')"},
 		"skipped":          {`git update-index --skip-worktree a; echo PRECIOUS >a`, "1 edited file ('a')"},

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -115,9 +114,10 @@ func (r reader) compare(ctx context.Context, w *workTree, index []entry) error {
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for part := range slices.Chunk(index, 64) {
 		readers.Go(func() (err error) {
-			buffer := make([]byte, 64<<10)
+			files := &cursor{top: r.root, buffer: make([]byte, 64<<10)}
+			defer files.leave()
 			for i := 0; i < len(part) && err == nil; i++ {
-				part[i].state, err = r.state(ctx, path.Join(w.dir, part[i].name), part[i], buffer)
+				part[i].state, err = r.state(ctx, files, path.Join(w.dir, part[i].name), part[i])
 			}
 			return err
 		})
@@ -144,8 +144,9 @@ func (r reader) compare(ctx context.Context, w *workTree, index []entry) error {
 	return err
 }
 
-func (r reader) state(ctx context.Context, name string, e entry, buffer []byte) (fileState, error) {
-	info, err := r.root.Lstat(name)
+func (r reader) state(ctx context.Context, files *cursor, name string, e entry) (fileState, error) {
+	folder, within := files.reach(name)
+	info, err := folder.Lstat(within)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
 		return changedIf(!e.skipped()), nil
@@ -155,16 +156,16 @@ func (r reader) state(ctx context.Context, name string, e entry, buffer []byte) 
 		inner := r.workTrees[name]
 		return changedIf(!info.IsDir() || inner != nil && inner.head != "" && inner.head != e.id), nil
 	case info.Mode().Type() == fs.ModeSymlink:
-		target, err := r.root.Readlink(name)
+		target, err := folder.Readlink(within)
 		return changedIf(e.mode != linkMode || blobID(r.format, target) != e.id), err
 	case !info.Mode().IsRegular(), e.mode == linkMode && r.core.on("symlinks"),
 		r.core.on("filemode") && (info.Mode()&0o100 != 0) != (e.mode == executableMode):
 		return changed, nil
 	}
-	if id, err := r.sum(ctx, name, blobHash(r.format, info.Size()), buffer); err != nil || id == e.id {
+	if id, err := files.sum(ctx, name, blobHash(r.format, info.Size())); err != nil || id == e.id {
 		return same, err
 	}
-	if id, err := r.sum(ctx, name, sha256.New(), buffer); err != nil || blobID(r.format, pointer(id, info.Size())) == e.id {
+	if id, err := files.sum(ctx, name, sha256.New()); err != nil || blobID(r.format, pointer(id, info.Size())) == e.id {
 		return same, err
 	}
 	return otherBytes, nil
@@ -175,25 +176,6 @@ func changedIf(differs bool) fileState {
 		return changed
 	}
 	return same
-}
-
-// sum hashes a file, and heeds ctx while it does: a sparse one can be of any size.
-func (r reader) sum(ctx context.Context, name string, digest hash.Hash, buffer []byte) (string, error) {
-	file, _, err := r.open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	for err == nil {
-		var n int
-		n, err = file.Read(buffer)
-		digest.Write(buffer[:n])
-		err = cmp.Or(context.Cause(ctx), err)
-	}
-	if !errors.Is(err, io.EOF) {
-		return "", err
-	}
-	return hex.EncodeToString(digest.Sum(nil)), nil
 }
 
 func blobHash(format string, size int64) hash.Hash {
