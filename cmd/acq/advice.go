@@ -55,7 +55,8 @@ func denials(engine *apply.Engine, dir, name string, since time.Time) error {
 	if err != nil {
 		return nil
 	}
-	events, _ := netlog.Read(logs) // `acq policy log` reports it.
+	events, _ := netlog.Read(logs)  // `acq policy log` reports it.
+	since = since.Add(-time.Second) // The log leaves out what it had a moment before.
 	var hosts []string
 	for _, rule := range suggestions(slices.DeleteFunc(events, func(e netlog.Event) bool { return e.Time.Before(since) }), found.Instance) {
 		hosts = append(hosts, string(rule))
