@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"acq/kits/tree"
 )
 
 // The names that Podman knows.
@@ -63,7 +65,7 @@ func With(acq string, use func(*Rig) error) (err error) {
 	return InTurn(
 		r.Command(".", "cp", acq, r.Program()),
 		r.Shell(".", `mkdir -p root/bin root/tmp; cp "$(command -v busybox)" root/bin/busybox
-			for name in true sleep cat wc rm; do ln root/bin/busybox root/bin/$name; done; tar -cf root.tar -C root .`),
+			for name in true sleep cat rm; do ln root/bin/busybox root/bin/$name; done; tar -cf root.tar -C root .`),
 		r.Podman("import", "root.tar", Image),
 		func() error { return use(r) },
 	)()
@@ -77,7 +79,7 @@ func (r *Rig) tearDown() error {
 	for _, file := range projects {
 		err = errors.Join(err, r.Acq(filepath.Base(filepath.Dir(file)), "destroy", "--auto-approve", "--force")())
 	}
-	return errors.Join(err, os.RemoveAll(r.Dir))
+	return errors.Join(err, tree.Remove(r.Dir))
 }
 
 // Program is the path of the rig's acq.
