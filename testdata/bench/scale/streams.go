@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 
+	"acq/kits/program"
 	"acq/testdata/bench/rig"
 )
 
@@ -44,20 +45,15 @@ func (b *bench) build() error {
 	if !strings.HasPrefix(root, "/usr/") {
 		workspaces += fmt.Sprintf("\nworkspace {\npath = %q\nmode = \"ro\"\n}", root)
 	}
-	inside := func(argv ...string) rig.Task { return b.Acq("build", append([]string{"exec", "box", "--"}, argv...)...) }
-	offline := []string{"env", "CGO_ENABLED=0", "GOPROXY=off", "GOMODCACHE=" + modules, root + "/bin/go"}
-	build := append(offline[:len(offline):len(offline)], "build", "-buildvcs=false", "-o", "built", "./cmd/acq")
-	empty := append(offline[:len(offline):len(offline)], "clean", "-cache")
-	settle := b.Shell("build", "rm -f built; sync")
+	// $0 is the source folder. A copy of it holds its modules too, so that it needs nothing more.
+	const copySource = `git -C "$0" ls-files -z | tar -cf - -C "$0" --null -T - | tar -xf -; git init -q; GOPROXY=off GOMODCACHE=$1 go mod vendor`
+	lap := func(where string) rig.Lap {
+		offline := where + " env CGO_ENABLED=0 GOPROXY=off " + program.Quote(root+"/bin/go")
+		return b.lap("build", offline+" clean -cache; rm -f built; sync", offline+" build -buildvcs=false -o built ./cmd/acq")
+	}
 	return rig.InTurn(
-		b.declare("build", workspaces),
-		b.Command("build", "sh", "-ec", `git -C "$0" ls-files -z | tar -cf - -C "$0" --null -T - | tar -xf -; git init -q; "$@" mod vendor; acq trust; `+apply,
-			source, "env", "GOPROXY=off", "GOMODCACHE="+modules, root+"/bin/go"),
-		b.compare("A BUILD", 1, race{
-			"go build of acq", "on the host",
-			rig.Lap{Before: rig.InTurn(inside(empty...), settle), Timed: inside(build...)},
-			rig.Lap{Before: rig.InTurn(b.Command("build", empty...), settle), Timed: b.Command("build", build...)}, 1.05,
-		}),
+		b.declare("build", workspaces), b.Command("build", "sh", "-ec", copySource, source, modules), b.Shell("build", "acq trust; "+apply),
+		b.compare("A BUILD", 1, race{"go build of acq", "on the host", lap("acq exec box --"), lap(""), 1.05}),
 		b.Shell("build", destroy),
 	)()
 }
