@@ -164,7 +164,7 @@ func TestTheREADME(t *testing.T) {
 			name, text := "shown/"+project.FileName, e.text
 			switch {
 			case e.language == "console":
-				name, text = "plan", strings.ReplaceAll(strings.TrimPrefix(text, "$ acq plan\n"), "/home/you/app", ts.MkAbs("shown"))
+				name, text = "plan", strings.TrimPrefix(text, "$ acq plan\n")
 			case e.language == "sh" && strings.HasPrefix(text, "acq "):
 				blocks++
 				name = fmt.Sprintf("%d.sh", blocks)

@@ -35,4 +35,34 @@ done
 ratio=$((100 * $(median apply) / $(median create)))
 echo "apply $(median apply) ms, msb create $(median create) ms: $ratio%, at most 175%"
 echo "exec $(median exec) ms, msb exec $(median bare-exec) ms; empty plan $(median plan) ms"
+
+# The other commands take too long here for more than one round.
+once() {
+	timed once "$@"
+	echo "$(tail -n 1 /tmp/once.ms) ms: $*"
+}
+head -c 32M /dev/urandom >/tmp/data
+msb create --name bare --cpus 1 --memory 512M localhost/full:1 2>/dev/null
+once msb stop bare
+once msb start bare
+once sh -c 'msb exec bare -- sh -c "cat >/var/tmp/data" </tmp/data'
+once msb exec bare -- cat /var/tmp/data
+once msb rm --force bare
+acq apply --auto-approve >/dev/null 2>&1
+once acq ls
+once acq stop box
+once acq start box
+once sh -c 'acq exec box -- sh -c "cat >/var/tmp/data" </tmp/data'
+once acq exec box -- cat /var/tmp/data
+once acq cp /tmp/data box:/var/tmp/copy
+once acq cp box:/var/tmp/copy /tmp/copy
+once acq snapshot box
+once acq restore box --auto-approve
+once acq recreate box --auto-approve
+once acq destroy --auto-approve
+sed -i 's/^sandbox "box" {/&\n  for_each = toset(["a", "b", "c", "d"])/' sandbox.hcl
+echo "With four sandboxes:"
+once acq apply --auto-approve
+once acq plan --detailed-exitcode
+once acq destroy --auto-approve
 ((ratio <= 175))
