@@ -83,7 +83,7 @@ func readListing(listing io.Reader) ([]blob, error) {
 		if fields[0] == "120000" {
 			b.mode |= fs.ModeSymlink
 		}
-		if b.size, err = strconv.ParseInt(fields[3], 10, 62); err != nil {
+		if b.size, err = strconv.ParseInt(fields[3], 10, 62); err != nil || b.size < 0 {
 			return nil, fmt.Errorf("the repository lacks the content of %q", name)
 		}
 		if err := quota.Take(b.size); err != nil {

@@ -39,7 +39,10 @@ func environment(environ []string) []string {
 
 // command names the git folder, so that git never looks for one: a commit can hold a folder that passes for one.
 func (r repository) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--git-dir", r.dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}, args...)...)
+	options := []string{"--git-dir", r.dir, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}
+	// With these, a fetch neither holds a huge file in memory nor compresses it again.
+	options = append(options, "-c", "fetch.unpackLimit=1", "-c", "core.bigFileThreshold=16m")
+	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 	cmd.Env = r.environ
 	// A credential cache or an ssh master may outlive git and keep its pipes.
 	cmd.WaitDelay = time.Second

@@ -113,14 +113,11 @@ func (m *meter) chargeNumber(number *big.Float, how use) {
 	}
 }
 
-// sortCost is that of one walk of a set, which sorts it. To compare two lists or maps, cty prints both.
+// sortCost is that of one walk of a set, which sorts it. Only strings are cheap to compare.
 func sortCost(elements float64, kind cty.Type) float64 {
 	steps := 4.0
 	if kind != cty.String {
-		steps = max(steps, math.Log2(elements)*2)
-	}
-	if !kind.IsPrimitiveType() {
-		steps *= 2
+		steps = max(steps, math.Log2(elements)*4)
 	}
 	return elements * elementBytes * steps
 }

@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -152,6 +153,9 @@ func TestOnlyPlainFilesBelowThePackageAreSent(t *testing.T) {
 	want := []string{"to/vendor/deep/tool 755", "to/bin/tool 755", "to/helper 755", "to/data 644", "to/.program 777 bin/tool"}
 	if diff := cmp.Diff(want, sent); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
+	}
+	if _, err := repack(t, slices.Repeat([]tar.Header{{Name: "package/a/", Typeflag: tar.TypeDir}}, 100_001)...); !strings.Contains(fmt.Sprint(err), "100,000 files") {
+		t.Errorf("entries that are left out gave %v", err)
 	}
 	for name, want := range map[string]string{"package/../run": "does not unpack", "package//run": "does not unpack", "package/other": "has no file named tool"} {
 		if _, err := repack(t, tar.Header{Name: name}); err == nil || !strings.Contains(err.Error(), want) {

@@ -164,6 +164,9 @@ func refusals() []refusal {
 		{"a git kit of 300 times 1 MiB", kitTooLarge, func() input {
 			return kit("lock", gitKit, "").after("truncate -s 1M" + each(300, " k/f#") + "; " + commitKit)
 		}},
+		{"a git kit with a file of 257 MiB", kitTooLarge, func() input {
+			return kit("lock", gitKit, "").after("truncate -s 257M k/f; " + commitKit + "; git gc -q")
+		}},
 
 		{"a layer with a file of 1 TiB", tooLarge, func() input { return image(entries(1, tar.Header{Name: "f", Size: 1 << 40})) }},
 		{"a layer of 4 GiB", tooLarge, func() input { return image(entries(512, tar.Header{Name: "f", Size: 8 << 20})) }},
