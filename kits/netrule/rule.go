@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -94,7 +95,7 @@ func canonicalTarget(target string) (string, error) {
 func HostName(text string) (string, error) {
 	name, err := hostNames.ToASCII(strings.TrimSuffix(text, "."))
 	lastLabel := name[strings.LastIndex(name, ".")+1:]
-	if err != nil ||
+	if err != nil || !utf8.ValidString(text) ||
 		strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" ||
 		strings.Trim(lastLabel, "0123456789") == "" {
 		return "", fmt.Errorf("%q is not a host name or an IP address", text)

@@ -63,6 +63,7 @@ func FuzzParse(f *testing.F) {
 	for text := range canonical {
 		f.Add(text)
 	}
+	f.Add("\xf8")
 	f.Fuzz(func(t *testing.T, text string) {
 		rule, err := Parse(text)
 		if err != nil {

@@ -65,7 +65,8 @@ func Source(raw []byte) ([]byte, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the file is %w of %d MiB", ErrTooLarge, MaxBytes>>20)
 	}
-	text = withLF(text)
+	// A tool that does not know the mark saves it again after its own.
+	text = withLF(bytes.TrimLeft(text, byteOrderMark))
 	number := 0
 	for line := range bytes.Lines(text) {
 		switch number++; {

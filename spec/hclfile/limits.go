@@ -161,7 +161,7 @@ func (s *limitScanner) stepTemplate(top *level) {
 		s.pop()
 	case c == '\\' && !heredoc:
 		// An escape that is wrong gives an error, which is larger than a token.
-		if s.at += 2; s.at > len(s.text) || !strings.Contains(`nrt"\`, string(s.text[s.at-1])) {
+		if s.at += 2; s.at > len(s.text) || strings.IndexByte(`nrt"\`, s.text[s.at-1]) < 0 {
 			s.tokens += 2
 		}
 	case c != '$' && c != '%':
