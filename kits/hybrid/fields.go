@@ -96,7 +96,7 @@ func (r *reader) readCommand(item node) {
 		if arg.Node == nil {
 			arg.errorf(`this argument is null; put it in quotes`)
 		}
-		text, _ := arg.text()
+		text, _ := arg.literal()
 		arg.fail(kits.CheckArg(text))
 		command.Argv = append(command.Argv, text)
 	}
@@ -111,7 +111,7 @@ func (r *reader) readEnvironment(environment node) {
 		if e.value.Node == nil {
 			e.key.errorf(`the variable has no value; write "" for an empty one`)
 		}
-		if value, ok := e.value.text(); ok && !e.key.fail(kits.CheckEnv(e.key.Value, value)) {
+		if value, ok := e.value.literal(); ok && !e.key.fail(kits.CheckEnv(e.key.Value, value)) {
 			if r.Kit.Env == nil {
 				r.Kit.Env = map[string]string{}
 			}

@@ -90,7 +90,7 @@ func (r *reader) content(source, inline node) ([]byte, error) {
 	if (source.Node == nil) == (inline.Node == nil) {
 		return nil, errors.New("a file needs exactly one of source and content")
 	}
-	if text, ok := inline.text(); ok {
+	if text, ok := inline.literal(); ok {
 		return []byte(text), r.quota.Take(int64(len(text)))
 	}
 	written, ok := source.text()

@@ -96,6 +96,7 @@ func TestRefusals(t *testing.T) {
 		{header + "---\n" + header, "second YAML document"},
 		{header + "files: [{path: /f, mode: “0644”, content: x}]", "curly quote"},
 		{header + "environment:\n\u00a0\u00a0A: b", "U+00A0"},
+		{header + "environment: {A: “b”, C: '“d”'}", "environment.A: this value starts with a quote"},
 		{header + "name: again", "given twice"},
 		{header + "<<: {a: b}", "merge keys"},
 		{strings.Replace(header, "v1", "v2", 1), `Did you mean "hybrid/v1"?`},

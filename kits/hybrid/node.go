@@ -81,6 +81,15 @@ func (n node) text() (string, bool) {
 	return n.Value, true
 }
 
+// literal is text for a value that a guest is given. YAML takes curly quotes for part of it, which is rarely meant.
+func (n node) literal() (string, bool) {
+	text, ok := n.text()
+	if ok && n.Style == 0 && strings.IndexAny(text, "“‘") == 0 {
+		n.errorf("this value starts with a quote that YAML does not know; if that belongs to the text, put straight quotes around it all")
+	}
+	return text, ok
+}
+
 func parse[T any](n node, read func(string) (T, error)) (T, bool) {
 	var none T
 	text, ok := n.text()

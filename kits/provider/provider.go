@@ -16,6 +16,7 @@ import (
 
 	"acq/kits"
 	"acq/kits/netrule"
+	"acq/kits/textfile"
 )
 
 // ManifestName is the file that makes a kit a provider kit.
@@ -108,8 +109,10 @@ func load[T any](open func(string) ([]byte, error), name string, into *T, closed
 	if closed {
 		decoder.DisallowUnknownFields()
 	}
-	if err = json.Unmarshal(text, new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("%s is not valid JSON: %w", name, err)
+	if syntax, wrong := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); wrong {
+		number := 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
+		line, _ := textfile.Line(text, number)
+		return nil, errors.New(strings.TrimSpace(fmt.Sprintf("%s is not valid JSON, on line %d: %v. %s", name, number, syntax, textfile.Hint(line))))
 	}
 	err = decoder.Decode(into)
 	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
