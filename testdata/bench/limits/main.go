@@ -19,8 +19,8 @@ import (
 const (
 	mostTime      = 2 * time.Second
 	mostMegabytes = 500
-	// mostGrowth, for ten times the input, leaves room for sorting and for noise. Quadratic work gives 100.
-	mostGrowth = 20
+	// mostGrowth, for ten times the input, leaves room for noise, and for fresh memory being slower than reused. Quadratic work gives 100.
+	mostGrowth = 30
 )
 
 func main() {
