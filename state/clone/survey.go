@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"acq/kits/tree"
 )
@@ -176,8 +175,8 @@ func (s *survey) follow(name, guestTop string) bool {
 }
 
 // openRegular opens a regular file of the clone, without waiting on a pipe.
-func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func openRegular(files *tree.Cursor, name string) (fs.File, fs.FileInfo, error) {
+	file, err := files.Open(name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -193,7 +192,9 @@ func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 func (s *survey) read(name string) (string, error) { return s.readAtMost(name, maxListBytes) }
 
 func (s *survey) readAtMost(name string, most int64) (string, error) {
-	file, info, err := openRegular(s.root, name)
+	files := &tree.Cursor{Top: s.root}
+	defer files.Close()
+	file, info, err := openRegular(files, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -20,6 +21,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/unicode/norm"
+
+	"acq/kits/tree"
 )
 
 const (
@@ -114,10 +117,10 @@ func (r reader) compare(ctx context.Context, w *workTree, index []entry) error {
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for part := range slices.Chunk(index, 64) {
 		readers.Go(func() (err error) {
-			files := &cursor{top: r.root, buffer: make([]byte, 64<<10)}
-			defer files.leave()
+			files, buffer := &tree.Cursor{Top: r.root}, make([]byte, 64<<10)
+			defer files.Close()
 			for i := 0; i < len(part) && err == nil; i++ {
-				part[i].state, err = r.state(ctx, files, path.Join(w.dir, part[i].name), part[i])
+				part[i].state, err = r.state(ctx, files, path.Join(w.dir, part[i].name), part[i], buffer)
 			}
 			return err
 		})
@@ -144,9 +147,8 @@ func (r reader) compare(ctx context.Context, w *workTree, index []entry) error {
 	return err
 }
 
-func (r reader) state(ctx context.Context, files *cursor, name string, e entry) (fileState, error) {
-	folder, within := files.reach(name)
-	info, err := folder.Lstat(within)
+func (r reader) state(ctx context.Context, files *tree.Cursor, name string, e entry, buffer []byte) (fileState, error) {
+	info, err := files.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
 		return changedIf(!e.skipped()), nil
@@ -156,16 +158,16 @@ func (r reader) state(ctx context.Context, files *cursor, name string, e entry) 
 		inner := r.workTrees[name]
 		return changedIf(!info.IsDir() || inner != nil && inner.head != "" && inner.head != e.id), nil
 	case info.Mode().Type() == fs.ModeSymlink:
-		target, err := folder.Readlink(within)
+		target, err := files.ReadLink(name)
 		return changedIf(e.mode != linkMode || blobID(r.format, target) != e.id), err
 	case !info.Mode().IsRegular(), e.mode == linkMode && r.core.on("symlinks"),
 		r.core.on("filemode") && (info.Mode()&0o100 != 0) != (e.mode == executableMode):
 		return changed, nil
 	}
-	if id, err := files.sum(ctx, name, blobHash(r.format, info.Size())); err != nil || id == e.id {
+	if id, err := sum(ctx, files, name, blobHash(r.format, info.Size()), buffer); err != nil || id == e.id {
 		return same, err
 	}
-	if id, err := files.sum(ctx, name, sha256.New()); err != nil || blobID(r.format, pointer(id, info.Size())) == e.id {
+	if id, err := sum(ctx, files, name, sha256.New(), buffer); err != nil || blobID(r.format, pointer(id, info.Size())) == e.id {
 		return same, err
 	}
 	return otherBytes, nil
@@ -176,6 +178,25 @@ func changedIf(differs bool) fileState {
 		return changed
 	}
 	return same
+}
+
+// sum hashes a file, and heeds ctx while it does: a sparse one can be of any size.
+func sum(ctx context.Context, files *tree.Cursor, name string, digest hash.Hash, buffer []byte) (string, error) {
+	file, _, err := openRegular(files, name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	for err == nil {
+		var n int
+		n, err = file.Read(buffer)
+		digest.Write(buffer[:n])
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	if !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	return hex.EncodeToString(digest.Sum(nil)), nil
 }
 
 func blobHash(format string, size int64) hash.Hash {
