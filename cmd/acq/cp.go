@@ -34,7 +34,7 @@ func splitGuestPath(argument string) (sandbox, path string) {
 func (a *app) cpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "cp SOURCE DESTINATION", Short: "Copy a file or folder into or out of a sandbox",
-		Example: "  acq cp notes.md dev:/home/agent/\n  acq cp dev:/home/agent/out ./out", Args: cobra.ExactArgs(2),
+		Example: "  acq cp notes.md dev:/home/agent/\n  acq cp dev:/home/agent/out ./out", Args: cobra.ExactArgs(2), ValidArgsFunction: a.completeCopy,
 		RunE: func(command *cobra.Command, args []string) error {
 			from, source := splitGuestPath(args[0])
 			to, destination := splitGuestPath(args[1])

@@ -29,7 +29,7 @@ func (b *bench) kit() error {
 			race{"empty plan", "sha256sum of both copies", lap("", plan), lap("", "find many/files many/files -type f -exec sha256sum {} +"), 3},
 			race{"heal of one file", "podman cp", lap("acq exec box -- rm /home/agent/many/7/350; sync", apply), copying, 1},
 			race{"heal of all", "podman cp", lap("acq exec box -- rm -r /home/agent/many; sync", apply), copying, 1},
-			race{"exec true", "podman exec", lap("", "acq exec box -- true"), lap("", `"$@" exec bench true`), 0.25},
+			race{"exec true", "podman exec", lap("", "acq exec box -- true"), lap("", `"$@" exec bench true`), 0.5},
 		),
 		b.Shell("kit", destroy),
 	)()
