@@ -35,7 +35,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func run(args []string) int {
 	a := newApp(os.Environ())
-	root := a.rootCommand()
+	root := a.commandFor(args)
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(context.Background())
 	var status exitStatus
@@ -75,7 +75,17 @@ func (a *app) report(err error) {
 	}
 }
 
-func (a *app) rootCommand() *cobra.Command {
+// commandFor spares exec, which scripts run in loops, the making of all other commands.
+func (a *app) commandFor(args []string) *cobra.Command {
+	if len(args) == 0 || args[0] != "exec" {
+		return a.rootCommand()
+	}
+	root := a.bareRoot()
+	root.AddCommand(a.execCommand())
+	return root
+}
+
+func (a *app) bareRoot() *cobra.Command {
 	var dir string
 	var wantsVersion bool
 	root := &cobra.Command{
@@ -102,6 +112,11 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVarP(&dir, "chdir", "C", "", "change to `DIR` first")
 	root.PersistentFlags().StringVar(&a.backend, "backend", "", "use this `DRIVER`, whatever the file says")
 	root.PersistentFlags().StringVar(&a.backend, "driver", "", "the same as --backend `DRIVER`")
+	return root
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := a.bareRoot()
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
