@@ -20,6 +20,7 @@ import (
 
 	"acq/drivers/gateway"
 	"acq/drivers/gateway/dns"
+	"acq/drivers/gateway/splice"
 	"acq/drivers/supervisor/wire"
 )
 
@@ -91,10 +92,9 @@ func openGatewaySide(guest netlink, guestNamespace int) ([]*os.File, error) {
 // prepareListener lets a listener take connections to any address.
 func prepareListener(_, _ string, raw syscall.RawConn) (err error) {
 	controlErr := raw.Control(func(socket uintptr) {
-		err = cmp.Or(unix.SetsockoptInt(int(socket), unix.SOL_IP, unix.IP_TRANSPARENT, 1),
-			unix.SetsockoptString(int(socket), unix.SOL_TCP, unix.TCP_CONGESTION, congestionControl))
+		err = unix.SetsockoptInt(int(socket), unix.SOL_IP, unix.IP_TRANSPARENT, 1)
 	})
-	return cmp.Or(controlErr, err)
+	return cmp.Or(controlErr, err, splice.Lossless(raw))
 }
 
 // Serve takes over the files from [Open], and serves the guest in goroutines for as long as the process lives.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"acq/drivers/gateway/dns"
+	"acq/drivers/gateway/splice"
 )
 
 // Both namespaces are new, so these interface indexes are free. If the link's two ends had the same one,
@@ -25,9 +26,6 @@ const (
 	vethInfoPeer = 1
 	create       = unix.NLM_F_CREATE | unix.NLM_F_EXCL
 )
-
-// congestionControl is the simplest, for a link that loses nothing. The host's may be BBR, whose pacing costs timers.
-const congestionControl = "reno"
 
 // A subnet joins a guest and its gateway in one address family.
 type subnet struct {
@@ -78,6 +76,6 @@ func (s subnet) address(addr netip.Addr, device uint32) []byte {
 
 func (s subnet) defaultRoute(kind, scope uint8, device uint32, via []byte) []byte {
 	header := unix.RtMsg{Family: s.family, Table: unix.RT_TABLE_MAIN, Protocol: unix.RTPROT_BOOT, Scope: scope, Type: kind}
-	metrics := nested(unix.RTA_METRICS, text(unix.RTAX_CC_ALGO, congestionControl))
+	metrics := nested(unix.RTA_METRICS, text(unix.RTAX_CC_ALGO, splice.CongestionControl))
 	return message(unix.RTM_NEWROUTE, create, native(header), attribute(unix.RTA_OIF, native(device)), metrics, via)
 }

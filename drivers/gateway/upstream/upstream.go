@@ -13,9 +13,12 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"acq/drivers/gateway/splice"
 )
 
 const (
@@ -148,8 +151,14 @@ func alternate(addrs []netip.Addr) (mixed []netip.Addr) {
 
 // dialFirst returns the first connection to succeed. The caller then cancels ctx, which ends the others.
 func dialFirst(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
-	var dialer net.Dialer
 	dial := func(addr netip.Addr) (net.Conn, error) {
+		var dialer net.Dialer
+		if addr.IsLoopback() {
+			dialer.Control = func(_, _ string, raw syscall.RawConn) error {
+				_ = splice.Lossless(raw) // Without it the connection is only slower.
+				return nil
+			}
+		}
 		return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
 	}
 	if len(addrs) == 1 {
